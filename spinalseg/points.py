@@ -1,0 +1,54 @@
+"""Points that a user placed, wherever they came from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spinalseg.errors import Refusal
+from spinalseg.volume import Array, Grid
+
+MAX_POINTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    ras: Array  # (n, 3)
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, ras: ArrayLike, labels: tuple[str, ...] | None = None) -> Self:
+        try:
+            points = np.asarray(ras, float)
+        except (ValueError, TypeError) as error:
+            raise Refusal("Each point must be three numbers: R, A and S in mm.") from error
+        if points.size and (points.ndim > 2 or points.shape[-1:] != (3,) or not np.isfinite(points).all()):
+            raise Refusal("Each point must be three finite numbers: R, A and S in mm.")
+        if points.size > 3 * MAX_POINTS:
+            raise Refusal(f"There are {len(points)} points, over the limit of {MAX_POINTS}. A few are enough.")
+        return cls(points.reshape(-1, 3), labels or ("",) * (points.size // 3))
+
+    def __len__(self) -> int:
+        return len(self.ras)
+
+    def __add__(self, other: "Points") -> "Points":
+        return Points(np.concatenate([self.ras, other.ras]), self.labels + other.labels)
+
+    @property
+    def is_outside(self) -> Array:
+        """A canal point is an inside point unless its label starts with "out"."""
+        return np.array([label.strip().lower().startswith("out") for label in self.labels], bool)
+
+
+def describe(number: int, point_ras: Array) -> str:
+    return f"Seed {number} (RAS {', '.join(f'{mm:.1f}' for mm in point_ras)})"
+
+
+def require_in_image(points_ras: Array, grid: Grid) -> None:
+    """A click on the outermost slice may round to just past it."""
+    for index in np.flatnonzero(~grid.contains(points_ras, 0.5 + 0.6 / grid.spacing_mm)):
+        raise Refusal(
+            f"{describe(int(index) + 1, points_ras[index])} is outside the image. "
+            "Check that the seeds belong to this scan, and that typed ones are RAS, not LPS."
+        )

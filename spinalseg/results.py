@@ -1,0 +1,42 @@
+"""What a method returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from spinalseg.centreline import CentreLine
+from spinalseg.doubts import Doubt
+from spinalseg.structures import Structure
+from spinalseg.version import VERSION
+from spinalseg.volume import Grid, Volume
+
+RECORD_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    structure: Structure
+    grid: Grid  # The scan's.
+    fractions: Volume  # Each voxel's share inside, on the part of the grid round the structure.
+    inside: Volume  # The mask, on that same part.
+    line: CentreLine
+    doubts: list[Doubt]
+    notices: list[str]
+    seconds: dict[str, float]
+    provenance: dict[str, Any] = field(default_factory=dict)  # Model, settings and seeds.
+
+    def mask(self, soft: bool = False) -> Volume:
+        """On the scan's whole grid: uint8 0 and 1, or with `soft` each voxel's fraction as float32."""
+        return (self.fractions if soft else self.inside).placed_on(self.grid)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "program": "spinalseg",
+            "format": RECORD_FORMAT,
+            "version": VERSION,
+            "structure": self.structure.key,
+            **self.provenance,
+            "length_mm": round(self.line.length_mm, 1),
+            "doubts": [asdict(doubt) for doubt in self.doubts],
+            "notices": self.notices,
+            "timings_s": {step: round(seconds, 3) for step, seconds in self.seconds.items()},
+        }

@@ -1,0 +1,3 @@
+"""The release number, in one place."""
+
+VERSION = "1.0.0"

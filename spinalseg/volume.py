@@ -1,0 +1,166 @@
+"""An array that knows where it lies."""
+
+from dataclasses import dataclass
+from itertools import permutations, product
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from spinalseg.errors import Refusal
+
+Array = NDArray[Any]
+
+MAX_VOXELS = 1024 * 1024 * 2048
+MAX_EXTENT_MM = 2500.0
+MAX_FIELD_LITRES = 2000.0
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Voxel positions without the voxels. The affine maps (i, j, k, 1) to RAS millimetres, and may be sheared."""
+
+    shape: tuple[int, ...]
+    ijk_to_ras: Array
+
+    @property
+    def axes_mm(self) -> Array:
+        """Columns are the world steps along i, j and k."""
+        return self.ijk_to_ras[:3, :3]
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.linalg.norm(self.axes_mm, axis=0)
+
+    @property
+    def directions(self) -> Array:
+        return self.axes_mm / self.spacing_mm
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.axes_mm)))
+
+    def to_ras(self, ijk: ArrayLike) -> Array:
+        return np.asarray(ijk) @ self.axes_mm.T + self.ijk_to_ras[:3, 3]
+
+    def to_ijk(self, ras: ArrayLike) -> Array:
+        return (np.asarray(ras) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.axes_mm).T
+
+    def contains(self, ras: ArrayLike, slack_voxels: float | Array = 0.5) -> Array:
+        ijk = self.to_ijk(ras)
+        return np.asarray(((ijk >= -slack_voxels) & (ijk <= np.array(self.shape) - 1 + slack_voxels)).all(-1))
+
+    def corners_ras(self) -> Array:
+        return self.to_ras(list(product(*((0, n - 1) for n in self.shape))))
+
+    def box_round(self, ras: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
+        """The part of the grid that holds the points and a margin round them. It may be empty."""
+        ijk = self.to_ijk(ras).reshape(-1, 3)
+        margin = margin_mm * np.linalg.norm(np.linalg.inv(self.axes_mm), axis=1)
+        low = np.clip(np.floor(ijk.min(0) - margin), 0, self.shape).astype(int)
+        high = np.clip(np.ceil(ijk.max(0) + margin) + 1, 0, self.shape).astype(int)
+        return tuple(slice(a, b) for a, b in zip(low, high))
+
+    def shifted(self, first_ijk: ArrayLike, step: ArrayLike = 1.0) -> Array:
+        """The affine of a grid that starts at `first_ijk` and moves `step` of our voxels at a time."""
+        affine = self.ijk_to_ras.copy()
+        affine[:3, 3] = self.to_ras(first_ijk)
+        affine[:3, :3] *= np.asarray(step)
+        return affine
+
+    def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
+        return self.shape == other.shape and bool(abs(self.corners_ras() - other.corners_ras()).max() < tolerance_mm)
+
+    def ras_order(self) -> tuple[int, ...]:
+        """The voxel axes that run nearest to right, anterior and superior."""
+        cosines = abs(self.directions)
+        return max(permutations(range(3)), key=lambda order: cosines[(0, 1, 2), order].sum())
+
+    def require_within_limits(self) -> None:
+        extent_mm = self.spacing_mm * self.shape
+        if prod(self.shape) > MAX_VOXELS:
+            raise Refusal(
+                f"The image claims {' x '.join(map(str, self.shape))} voxels, over the limit of 1024 x 1024 x 2048 "
+                "in all. Crop it to the spine, or export it again if its header is damaged."
+            )
+        if extent_mm.max() > MAX_EXTENT_MM or extent_mm.prod() > MAX_FIELD_LITRES * 1e6:
+            raise Refusal(
+                f"The image spans {' x '.join(f'{mm:.0f}' for mm in extent_mm)} mm, more than any body. "
+                "Correct the voxel spacing in its header, which must be in millimetres."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A 3-D array indexed [i, j, k], with the affine that maps those indices to RAS millimetres."""
+
+    voxels: Array
+    ijk_to_ras: Array
+
+    def __post_init__(self) -> None:
+        voxels, affine = np.asanyarray(self.voxels), np.asarray(self.ijk_to_ras, float)
+        if voxels.ndim > 3 and prod(voxels.shape[3:]) == 1:
+            voxels = voxels.reshape(voxels.shape[:3], order="A")
+        require_scalar_volume(voxels.shape, voxels.dtype.kind == "c")
+        if affine.shape != (4, 4) or not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) < 1e-12:
+            raise Refusal("The image's geometry is not a valid 4 x 4 affine. Export the scan again.")
+        object.__setattr__(self, "voxels", voxels)
+        object.__setattr__(self, "ijk_to_ras", affine)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.voxels.shape, self.ijk_to_ras)
+
+    def with_voxels(self, voxels: Array) -> Self:
+        return type(self)(voxels, self.ijk_to_ras)
+
+    def cropped(self, box: tuple[slice, ...]) -> Self:
+        return type(self)(self.voxels[box], self.grid.shifted([part.start or 0 for part in box]))
+
+    def placed_on(self, grid: Grid) -> Self:
+        """Undoes cropping: `grid` is the whole that this is a part of, and is zero elsewhere."""
+        whole = np.zeros(grid.shape, self.voxels.dtype, order="F")
+        first = np.rint(grid.to_ijk(self.ijk_to_ras[:3, 3])).astype(int)
+        whole[tuple(slice(start, start + n) for start, n in zip(first, self.voxels.shape))] = self.voxels
+        return type(self)(whole, grid.ijk_to_ras)
+
+    def flipped(self, axis: int) -> Self:
+        """The same image in the world, stored backwards along one axis."""
+        unit = np.eye(3)[axis]
+        return type(self)(np.flip(self.voxels, axis), self.grid.shifted(unit * (self.grid.shape[axis] - 1), 1 - 2 * unit))
+
+    def upright(self) -> Self:
+        """The same image, as a view whose i, j and k run nearest to right, anterior and superior."""
+        order = self.grid.ras_order()
+        volume = type(self)(self.voxels.transpose(order), self.ijk_to_ras[:, [*order, 3]])
+        for axis in np.flatnonzero(np.diag(volume.ijk_to_ras)[:3] < 0):
+            volume = volume.flipped(int(axis))
+        return volume
+
+    def occupied_box(self, margin: int = 0) -> tuple[slice, ...] | None:
+        """The box round all voxels that are not zero."""
+        box = [slice(None)] * 3
+        for axis in np.argsort([-abs(stride) for stride in self.voxels.strides]):  # Slowest first reads memory in order.
+            used = np.flatnonzero(self.voxels[tuple(box)].any(tuple(a for a in range(3) if a != axis)))
+            if not len(used):
+                return None
+            box[axis] = slice(max(used[0] - margin, 0), min(used[-1] + 1 + margin, self.voxels.shape[axis]))
+        return tuple(box)
+
+    def sample(self, ras: Array, outside: float | None = None) -> Array:
+        """Trilinear values at points (..., 3). Past the edge the last voxel repeats, unless `outside` is given."""
+        ijk = self.grid.to_ijk(ras.reshape(-1, 3))
+        values = ndimage.map_coordinates(self.voxels, ijk.T, np.float32, order=1, mode="nearest")
+        values = values.reshape(ras.shape[:-1])
+        return values if outside is None else np.where(self.grid.contains(ras), values, np.float32(outside))
+
+
+def require_scalar_volume(shape: tuple[int, ...], is_complex: bool = False) -> None:
+    if len(shape) < 3:
+        raise Refusal("The image is a single slice. Give the whole 3-D scan, or the folder of its DICOM files.")
+    if prod(shape[3:]) > 1:
+        raise Refusal(f"The image is a time series of {prod(shape[3:])} volumes. Give one of them, or their mean.")
+    if is_complex:
+        raise Refusal("The image holds complex numbers. Give its magnitude.")
