@@ -51,7 +51,9 @@ class CentreLine:
         points = self.points_ras
         back = min(round(10 / STEP_MM), len(points) - 1)
         above = points[0] + np.arange(STEP_MM, above_mm + 1e-6, STEP_MM)[::-1, None] * unit(points[0] - points[back])
-        below = points[-1] + np.arange(STEP_MM, below_mm + 1e-6, STEP_MM)[:, None] * unit(points[-1] - points[-1 - back])
+        below = points[-1] + np.arange(STEP_MM, below_mm + 1e-6, STEP_MM)[:, None] * unit(
+            points[-1] - points[-1 - back]
+        )
         return type(self)(np.concatenate([above, points, below]))
 
 

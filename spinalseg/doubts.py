@@ -27,13 +27,15 @@ def doubt_between(line: CentreLine, start_mm: float, end_mm: float, reason: str)
     return Doubt(reason, round(start_mm, 1), round(end_mm, 1), centre)
 
 
-def runs(flags: Array) -> list[tuple[int, int]]:
+def runs(flags: Array | list[bool]) -> list[tuple[int, int]]:
     """Start and stop of each run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return list(zip(edges[::2].tolist(), edges[1::2].tolist()))
 
 
-def doubts_where(flags: Array, line: CentreLine, reason: str, min_mm: float = 0.0, margin_mm: float = 3.0) -> list[Doubt]:
+def doubts_where(
+    flags: Array, line: CentreLine, reason: str, min_mm: float = 0.0, margin_mm: float = 3.0
+) -> list[Doubt]:
     """One doubt per run of flagged points of the line. Runs whose margins touch are joined."""
     distances = line.distances_mm
     flagged = np.zeros(len(distances), bool)

@@ -51,7 +51,9 @@ def mr_scale(scan: Volume) -> Scale:
     """The map to about 0..1, whatever the stored units and despite a few wild voxels."""
     values = _sample(scan)
     if _ct_offset(values, strict=True) is not None:
-        raise Refusal("The values are Hounsfield units, so this is a CT, which hides the cord. Segment the canal instead.")
+        raise Refusal(
+            "The values are Hounsfield units, so this is a CT, which hides the cord. Segment the canal instead."
+        )
     low, high = np.quantile(values, [0.003, 0.997])
     if high <= low:
         raise Refusal("The image is nearly blank. Check that it is the scan, and that it was exported whole.")

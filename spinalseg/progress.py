@@ -26,3 +26,7 @@ class Progress:
         """Call inside long loops, so that a panel stays alive and Cancel acts quickly."""
         if self._callback:
             self._callback(*self._current)
+
+    def pulse(self, step: str, done: float) -> None:
+        """A callback for a run nested in the current step."""
+        self.tick()

@@ -9,7 +9,7 @@ from spinalseg.progress import Progress
 from spinalseg.volume import Array, Grid, Volume
 
 SLAB_VOXELS = 4_000_000
-OBLIQUE_DEG = 15.0
+OBLIQUE_DEG = 22.0
 
 
 def regrid(
@@ -28,7 +28,9 @@ def regrid(
     firsts = (np.array(volume.grid.shape) - 1 - (np.array(counts) - 1) * steps) / 2
     order = np.argsort([-abs(stride) for stride in volume.voxels.strides], kind="stable")
     source = volume.voxels.transpose(order)
-    slow, middle, fast = (_tent_weights(volume.grid.shape[a], firsts[a] + steps[a] * np.arange(counts[a]), steps[a]) for a in order)
+    slow, middle, fast = (
+        _tent_weights(volume.grid.shape[a], firsts[a] + steps[a] * np.arange(counts[a]), steps[a]) for a in order
+    )
     target = np.empty((len(slow), len(middle), len(fast)), np.float32)
     rows = max(1, int(SLAB_VOXELS / source[0].size / max(steps[order[0]], 1)))
     for start in range(0, len(slow), rows):

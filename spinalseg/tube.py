@@ -45,7 +45,9 @@ class Tube:
         """The same outlines, as radii from other centres in the same planes."""
         rays = self.radii_mm.shape[1]
         outline = self.sections.ray_points(self.radii_mm) - centres_ras[:, None]
-        right, anterior = (np.einsum("nrc,nc->nr", outline, axis) for axis in (self.sections.right, self.sections.anterior))
+        right, anterior = (
+            np.einsum("nrc,nc->nr", outline, axis) for axis in (self.sections.right, self.sections.anterior)
+        )
         radii = [
             np.interp(ray_angles(rays), angles, lengths, period=2 * np.pi)
             for angles, lengths in zip(np.arctan2(anterior, right), np.hypot(right, anterior))
@@ -55,9 +57,8 @@ class Tube:
     def partial_volumes(self, grid: Grid, progress: Progress | None = None) -> Volume:
         """Each voxel's share inside the tube, on the part of `grid` round it."""
         reach_mm = self.radii_mm.max() + grid.spacing_mm.max()
-        box = grid.box_round(self.sections.centres, reach_mm)
-        shape = tuple(part.stop - part.start for part in box)
-        soft = Volume(np.zeros(shape, np.float32), grid.shifted([part.start for part in box]))
+        part = grid.part(grid.box_round(self.sections.centres, reach_mm + 2))
+        soft = Volume(np.zeros(part.shape, np.float32), part.ijk_to_ras)
         shares = _Shares(self, grid)
         distances = arc_lengths(self.sections.centres)
         for run in np.split(np.arange(len(distances)), np.flatnonzero(np.diff(distances // 16)) + 1):
@@ -87,7 +88,10 @@ class _Shares:
         counts = np.ceil(extent / SUBSAMPLE_MM - 1e-3).astype(int)
         cell = grid.directions * extent / counts
         self.subsamples = np.array(list(product(*(np.arange(n) - (n - 1) / 2 for n in counts)))) @ cell.T
-        self.cell_widths_mm = np.linalg.norm(sections.right @ cell, axis=1), np.linalg.norm(sections.anterior @ cell, axis=1)
+        self.cell_widths_mm = (
+            np.linalg.norm(sections.right @ cell, axis=1),
+            np.linalg.norm(sections.anterior @ cell, axis=1),
+        )
         self.half_voxel_mm = np.linalg.norm(grid.directions @ extent) / 2 + 0.25
 
     def voxels_near(self, run: Array, grid: Grid) -> tuple[Array, Array]:
@@ -112,7 +116,9 @@ class _Shares:
         points = (ras[edge, None] + self.subsamples).reshape(-1, 3)
         depth_mm, width_mm, rows = self._depth(points, np.repeat(rows[edge], len(self.subsamples)))
         within_ends = abs(rows - (len(self.steps) - 1) / 2) <= len(self.steps) / 2
-        shares[edge] = (np.clip(0.5 + depth_mm / width_mm, 0, 1) * within_ends).reshape(-1, len(self.subsamples)).mean(1)
+        shares[edge] = (
+            (np.clip(0.5 + depth_mm / width_mm, 0, 1) * within_ends).reshape(-1, len(self.subsamples)).mean(1)
+        )
         return shares
 
     def _nearest(self, rows: Array) -> Array:
@@ -138,7 +144,9 @@ class _Shares:
         distance = np.hypot(right, anterior) + 1e-9
         ray = np.arctan2(anterior, right) / (2 * np.pi) % 1 * (self.radii_mm.shape[1] - 1)
         radius = ndimage.map_coordinates(self.radii_mm, [rows, ray], order=1, mode="nearest")
-        width = np.hypot(self.cell_widths_mm[0].take(row) * right, self.cell_widths_mm[1].take(row) * anterior) / distance
+        width = (
+            np.hypot(self.cell_widths_mm[0].take(row) * right, self.cell_widths_mm[1].take(row) * anterior) / distance
+        )
         # A ramp across a curved wall holds more outside than in, by width squared over 24 radii.
         depth = (radius - distance - width**2 / (24 * radius)) * self.ray_cosines[row, ray.astype(np.intp)]
         return depth, width + 1e-6, rows
@@ -162,8 +170,3 @@ def fit_radii(radii_mm: Array, weights: Array, along: float, around: float) -> A
     right_side = ((weights + 1e-9) * radii_mm).ravel()
     fitted = linalg.solveh_banded(bands.reshape(rays + 1, -1), right_side, lower=True, check_finite=False)
     return np.maximum(fitted.reshape(count, rays), MIN_RADIUS_MM)
-
-
-def carried(tube: Tube, sections: Sections, rows: Array) -> Tube:
-    """The tube's radii at fractional rows, set on other sections."""
-    return Tube(sections, interpolate_rows(rows, np.arange(len(tube.sections)), tube.radii_mm))

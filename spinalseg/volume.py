@@ -70,6 +70,9 @@ class Grid:
         affine[:3, :3] *= np.asarray(step)
         return affine
 
+    def part(self, box: tuple[slice, ...]) -> "Grid":
+        return Grid(tuple(int(side.stop - side.start) for side in box), self.shifted([side.start for side in box]))
+
     def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
         return self.shape == other.shape and bool(abs(self.corners_ras() - other.corners_ras()).max() < tolerance_mm)
 
@@ -129,7 +132,9 @@ class Volume:
     def flipped(self, axis: int) -> Self:
         """The same image in the world, stored backwards along one axis."""
         unit = np.eye(3)[axis]
-        return type(self)(np.flip(self.voxels, axis), self.grid.shifted(unit * (self.grid.shape[axis] - 1), 1 - 2 * unit))
+        return type(self)(
+            np.flip(self.voxels, axis), self.grid.shifted(unit * (self.grid.shape[axis] - 1), 1 - 2 * unit)
+        )
 
     def upright(self) -> Self:
         """The same image, as a view whose i, j and k run nearest to right, anterior and superior."""
@@ -142,7 +147,9 @@ class Volume:
     def occupied_box(self, margin: int = 0) -> tuple[slice, ...] | None:
         """The box round all voxels that are not zero."""
         box = [slice(None)] * 3
-        for axis in np.argsort([-abs(stride) for stride in self.voxels.strides]):  # Slowest first reads memory in order.
+        for axis in np.argsort(
+            [-abs(stride) for stride in self.voxels.strides]
+        ):  # Slowest first reads memory in order.
             used = np.flatnonzero(self.voxels[tuple(box)].any(tuple(a for a in range(3) if a != axis)))
             if not len(used):
                 return None

@@ -1,0 +1,40 @@
+"""Where the canal may be wrong, and why."""
+
+import numpy as np
+from scipy import ndimage
+
+from spinalseg.canal.ends import End
+from spinalseg.canal.wall import STEP_MM, Wall
+from spinalseg.doubts import Doubt, doubt_between, doubts_where
+from spinalseg.volume import Array
+
+METAL_HU = 2500.0
+AREA_MM2 = (70.0, 800.0)
+
+
+def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt]:
+    """`support` is the classifier's probability at each section."""
+    line, areas = wall.line, wall.tube.areas_mm2
+    usual_mm2 = ndimage.median_filter(areas, 81, mode="reflect")
+    odd = (areas < 0.62 * usual_mm2) | (areas > 1.55 * usual_mm2) | (areas < AREA_MM2[0]) | (areas > AREA_MM2[1])
+    if top is End.SKULL:  # The canal flares towards the foramen magnum.
+        odd &= (line.distances_mm > 25) | (areas < usual_mm2) | (areas > 1.5 * AREA_MM2[1])
+    # A wall counts as seen if that side shows bone within one vertebra's height.
+    known = ndimage.maximum_filter(wall.seen, (31, 3), mode=("reflect", "wrap")).mean(1)
+    doubts = [
+        *doubts_where(support < 0.35, line, "bridged gap", min_mm=8),
+        *doubts_where(_streaked(wall), line, "metal"),
+        *doubts_where(wall.has_contrast, line, "contrast in the sac"),
+        *doubts_where(known < 0.75, line, "weak wall", min_mm=4),
+        *doubts_where(odd, line, "odd area", min_mm=2),
+    ]
+    for end, at_mm in ((top, 0.0), (bottom, line.length_mm)):
+        if end is End.LOST:
+            doubts.append(doubt_between(line, at_mm - 10, at_mm + 10, "open end"))
+    return doubts
+
+
+def _streaked(wall: Wall) -> Array:
+    """Metal beside the canal, or contents blacked out as only its streaks do."""
+    core = wall.profiles_hu[..., : int(3 / STEP_MM)]
+    return (wall.profiles_hu > METAL_HU).any((1, 2)) | (core.mean((1, 2)) < np.minimum(wall.contents_hu, 60) - 150)

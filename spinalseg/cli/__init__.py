@@ -1,0 +1,32 @@
+"""The commands, for the console script and for Slicer's batch mode alike."""
+
+import sys
+from collections.abc import Sequence
+
+from spinalseg.cli.parser import build_parser
+from spinalseg.errors import Refusal
+
+REFUSED, INTERRUPTED = 1, 130
+
+
+def main(argv: Sequence[str] | None = None, in_slicer: bool = False) -> int:
+    """Returns the exit code. A usage error raises SystemExit(2), as argparse does."""
+    arguments = build_parser().parse_args(argv)
+    arguments.in_slicer = in_slicer
+    try:
+        from spinalseg.cli import commands
+
+        getattr(commands, arguments.command)(arguments)
+    except Refusal as refusal:
+        print(f"spinalseg: {refusal}", file=sys.stderr)
+        return REFUSED
+    except MemoryError:
+        print(
+            "spinalseg: There is not enough memory for this scan. Crop it to the spine, or close other programs.",
+            file=sys.stderr,
+        )
+        return REFUSED
+    except KeyboardInterrupt:
+        print("spinalseg: Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    return 0

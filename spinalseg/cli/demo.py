@@ -1,0 +1,42 @@
+"""Both methods on generated phantoms, leaving files to try the other commands on."""
+
+import time
+from pathlib import Path
+
+from spinalseg import api
+from spinalseg.errors import Refusal
+from spinalseg.io import masks, pictures
+from spinalseg.io.files import atomically
+from spinalseg.io.seeds import write_points
+from spinalseg.phantoms import EXAMPLE_CT, EXAMPLE_MR
+from spinalseg.points import Points
+
+
+def run_demo(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal(f"The folder {folder} cannot be made: {error.strerror}. Choose another.") from error
+    ct, mr = EXAMPLE_CT.render(), EXAMPLE_MR.render()
+    seeds = Points.of(mr.line.points_ras[[2, -3]], ("upper", "lower"))
+    write_points(seeds, folder / "phantom-mr_seeds.mrk.json")
+    write_points(Points.of(mr.line.at(18) + (0, 9, 0), ("C2-C3",)), folder / "phantom-mr_discs.mrk.json")
+    for name, phantom, segment in (
+        ("ct", ct, api.segment_canal),
+        ("mr", mr, lambda scan: api.segment_cord(scan, seeds)),
+    ):
+        masks.write_volume(phantom.scan, folder / f"phantom-{name}.nii.gz")
+        start = time.perf_counter()
+        result = segment(phantom.scan)
+        seconds, key = time.perf_counter() - start, result.structure.key
+        masks.save(result, folder / f"phantom-{key}.seg.nrrd")
+        shown = (phantom.scan, result.fractions, result.line, result.structure)
+        views = [
+            *(pictures.along_view(*shown, result.doubts, coronal) for coronal in (False, True)),
+            pictures.axial_tiles(*shown),
+        ]
+        with atomically(picture := folder / f"phantom-{key}.png") as draft:
+            pictures.side_by_side(views).save(draft)
+        print(
+            f"{result.structure.name}: {seconds:.1f} s, Dice {api.evaluate(result, phantom.truth).dice:.3f} with the phantom's truth. See {picture}"
+        )

@@ -1,0 +1,122 @@
+"""The command line's grammar."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+from pathlib import Path
+
+from spinalseg.version import VERSION
+
+_STRUCTURES = ("canal", "cord")
+_IMAGE_HELP = "a 3-D image file, or a DICOM folder"
+
+
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
+def positive(text: str) -> int:
+    if (value := int(text)) < 1:
+        raise ArgumentTypeError("must be 1 or more")
+    return value
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "spinalseg",
+        description="The spinal canal in CT and the spinal cord in MR. Research software, not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=f"spinalseg {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, output: str | None = None) -> ArgumentParser:
+        each = commands.add_parser(name, help=purpose, description=purpose)
+        if output:
+            each.add_argument("-o", "--output", type=Path, required=True, metavar=output)
+        return each
+
+    command("demo", "run both methods on generated phantoms, with pictures").add_argument(
+        "-o", "--output", type=Path, default=Path("demo"), metavar="DIR"
+    )
+
+    canal = command("canal", "segment the bony spinal canal in a CT", "MASK")
+    cord = command("cord", "segment the spinal cord in an MR; without seeds, it finds them", "MASK")
+    for each in (canal, cord):
+        each.add_argument("image", type=Path, help=_IMAGE_HELP)
+        each.add_argument("--soft", action="store_true", help="write each voxel's fraction, not 0 and 1")
+    _add_point(canal, "--outside", "a point that is not canal")
+    cord.add_argument(
+        "--energy", choices=("learned", "paper"), default="learned", help="paper is the published baseline"
+    )
+    cord.add_argument("--no-refine", action="store_true", help="keep the path's own shapes")
+
+    measure = command("measure", "measure any mask of the cord or the canal", "TABLE.csv")
+    measure.add_argument("mask", type=Path)
+    measure.add_argument("--label", type=positive, help="the value to measure in a label map")
+    measure.add_argument("--canal", type=Path, metavar="MASK", help="add the share of this canal that the cord fills")
+    measure.add_argument("--sct-columns", action="store_true", help="use Spinal Cord Toolbox's column names")
+    anchor = measure.add_mutually_exclusive_group()
+    anchor.add_argument(
+        "--discs", type=Path, metavar="FILE", help="disc points, or a levels file from Spinal Cord Toolbox"
+    )
+    anchor.add_argument("--c2c3", type=number, nargs=3, metavar=("R", "A", "S"), help="a point on the C2-C3 disc")
+    table = measure.add_mutually_exclusive_group()
+    table.add_argument("--per-level", action="store_true", help="a row per vertebral level")
+    table.add_argument("--narrowings", action="store_true", help="a row per local narrowing")
+
+    change = command("change", "measure the change in cord area between two visits", "TABLE.csv")
+    change.add_argument("image1", type=Path, help=_IMAGE_HELP + "; seeds are on this one")
+    change.add_argument("image2", type=Path)
+    change.add_argument(
+        "--dates", type=date.fromisoformat, nargs=2, metavar="YYYY-MM-DD", help="if the scans do not carry them"
+    )
+
+    evaluate = command("evaluate", "compare a mask with a reference")
+    evaluate.add_argument("mask", type=Path)
+    evaluate.add_argument("reference", type=Path)
+
+    batch = command("batch", "run a cohort to results.csv and review.html; run it again to resume", "DIR")
+    batch.add_argument("structure", choices=_STRUCTURES)
+    batch.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files, folders, or a table of cases")
+    batch.add_argument("--jobs", type=positive, default=1, metavar="N", help="scans to run at once")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    export = command("export", "write a mask as DICOM that refers to its source series", "FILE")
+    export.add_argument("mask", type=Path)
+    export.add_argument("--dicom", type=Path, required=True, metavar="DIR", help="the source series")
+    export.add_argument("--margin", type=number, metavar="MM", help="add a structure grown by this margin")
+    export.add_argument("--format", choices=("rtstruct", "seg"), default="rtstruct")
+
+    train = command("train", "train a model for --model from a folder of cases", "MODEL")
+    train.add_argument("structure", choices=_STRUCTURES)
+    train.add_argument("cases", type=Path)
+    train.add_argument("--leave-out-fold", type=int, choices=range(3), help="hold back a third of the subjects")
+    train.add_argument("--seed", type=int, default=0)
+    train.add_argument("--effort", type=number, default=1.0, help="scales the amount of training data")
+
+    for each in (canal, cord, change):
+        each.add_argument("--seeds", type=Path, metavar="FILE", help="Slicer markups: .mrk.json, .fcsv or .csv")
+        _add_point(each, "--point", "a seed in mm; repeat it for more")
+    for each in (canal, cord, change, batch):
+        each.add_argument("--model", type=Path, metavar="FILE", help="a model from spinalseg train")
+    for each in (canal, cord, export):
+        each.add_argument("--series", metavar="NUMBER", help="which series of a DICOM folder, by number or UID")
+    for each in (measure, export):
+        each.add_argument("--structure", choices=_STRUCTURES, help="what the mask shows, if it has no record")
+    for group in (table, batch):
+        group.add_argument(
+            "--below-c2c3", type=number, metavar="MM", help="the mean over this stretch below the C2-C3 disc"
+        )
+    for each in commands.choices.values():
+        each.add_argument(
+            "--install-dependencies",
+            action="store_true",
+            help="under Slicer, first install pyamg (or scikit-learn, to train)",
+        )
+    return parser
+
+
+def _add_point(parser: ArgumentParser, flag: str, purpose: str) -> None:
+    parser.add_argument(flag, type=number, nargs=3, action="append", default=[], metavar=("R", "A", "S"), help=purpose)

@@ -1,0 +1,68 @@
+"""Runs a cohort to a table and a review sheet."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from spinalseg import models
+from spinalseg.cohort.discover import find_cases
+from spinalseg.cohort.executors import run_all
+from spinalseg.cohort.review import write_review
+from spinalseg.cohort.store import Batch, CaseFolder, Outcome, Settings
+from spinalseg.cohort.work import run_case
+from spinalseg.errors import Refusal
+from spinalseg.io.files import PathLike, require_writable
+from spinalseg.progress import ProgressCallback
+
+
+def run_batch(
+    structure: Literal["canal", "cord"],
+    inputs: Iterable[PathLike],
+    output: PathLike,
+    *,
+    below_c2c3_mm: float | None = None,
+    model: PathLike | None = None,
+    jobs: int = 0,
+    scheduler: str | None = None,
+    progress: ProgressCallback | None = None,
+) -> Batch:
+    """Cases whose inputs have not changed since an earlier run into `output` are not done again."""
+    inputs, root = list(inputs), Path(output).absolute()
+    models.identity(models.model_path(structure, model))  # A missing model is one refusal, not one per scan.
+    batch = Batch(
+        root,
+        Settings(structure, str(Path(model).absolute()) if model else None, below_c2c3_mm),
+        find_cases(inputs, root),
+    )
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal(f"The output folder {root} cannot be made: {error.strerror}. Choose another.") from error
+    require_writable(root / "results.csv", inputs)
+    if (root / "batch.json").exists() and (earlier := Batch.open(root).settings.structure) != structure:
+        raise Refusal(f"{root} holds a batch of the {earlier}. Choose another folder for the {structure}.")
+    batch.save()
+    (root / "results.csv").unlink(missing_ok=True)  # After a kill, an old table must not pass for this run's.
+    report = progress or (lambda step, done: None)
+    report(f"0 of {len(batch.cases)} scans", 0.0)
+    folders = [CaseFolder(root, case) for case in batch.cases]
+    for done, (folder, death) in enumerate(
+        run_all(partial(run_case, settings=batch.settings), folders, jobs, scheduler), 1
+    ):
+        if isinstance(death, Refusal):  # The outcome itself could not be written.
+            raise death
+        if death:
+            folder.finish(
+                Outcome(
+                    "failed", f"Its worker died ({type(death).__name__}), perhaps out of memory. Run the batch again."
+                )
+            )
+        report(f"{done} of {len(folders)} scans", done / len(folders))
+    publish(batch)
+    return batch
+
+
+def publish(batch: Batch) -> None:
+    batch.write_results()
+    write_review(batch)

@@ -1,0 +1,137 @@
+"""A batch folder: its list of cases, each case's outcome, and the users' corrections."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from spinalseg.cohort.discover import Case
+from spinalseg.errors import Refusal
+from spinalseg.io.files import write_text
+from spinalseg.io.tables import write_table
+from spinalseg.measure.profile import FIGURES
+
+FORMAT = 1
+COLUMNS = (
+    "case",
+    "status",
+    "reason",
+    "stretch",
+    "length_mm",
+    *FIGURES,
+    "area_sd_mm2",
+    "doubt_mm",
+    "corrected",
+    "image",
+    "mask",
+)
+
+Status = Literal["ok", "doubt", "refused", "failed"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    structure: str
+    model: str | None = None
+    below_c2c3_mm: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str = ""
+    measures: dict[str, Any] = field(default_factory=dict)
+    doubts: list[dict[str, Any]] = field(default_factory=list)
+    areas_mm2: list[float | None] = field(default_factory=list)
+    mask: str = ""  # Within the batch folder.
+    fingerprint: str = ""  # Of everything that the outcome depends on.
+
+
+@dataclass(frozen=True)
+class Batch:
+    root: Path
+    settings: Settings
+    cases: list[Case]
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        try:
+            stored = json.loads((root / "batch.json").read_bytes())
+            if stored["format"] > FORMAT:
+                raise Refusal(f"{root} was written by a newer release. Upgrade SpinalSeg.")
+            return cls(root, Settings(**stored["settings"]), [Case(**case) for case in stored["cases"]])
+        except (OSError, json.JSONDecodeError, KeyError, TypeError) as error:
+            raise Refusal(
+                f"{root} is not a batch folder: it has no readable batch.json. Give the output of spinalseg batch."
+            ) from error
+
+    def save(self) -> None:
+        stored = {"format": FORMAT, "settings": asdict(self.settings), "cases": [asdict(case) for case in self.cases]}
+        write_text(self.root / "batch.json", json.dumps(stored, indent=1))
+
+    def outcomes(self) -> Iterator[tuple[Case, Outcome]]:
+        """One at a time, so that memory does not grow with the cohort."""
+        for case in self.cases:
+            yield case, CaseFolder(self.root, case).outcome() or Outcome("failed", "Not run yet. Run the batch again.")
+
+    def write_results(self) -> None:
+        rows = (
+            {
+                "case": case.name,
+                "status": outcome.status,
+                "reason": outcome.reason,
+                **outcome.measures,
+                "image": case.image,
+                "mask": outcome.mask,
+            }
+            for case, outcome in self.outcomes()
+        )
+        write_table(self.root / "results.csv", rows, COLUMNS)
+
+
+@dataclass(frozen=True)
+class CaseFolder:
+    root: Path
+    case: Case
+
+    def __truediv__(self, name: str) -> Path:
+        return self.root / "cases" / self.case.folder / name
+
+    def outcome(self) -> Outcome | None:
+        try:
+            return Outcome(**json.loads((self / "outcome.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def finish(self, outcome: Outcome) -> None:
+        """Written last, so a case that has an outcome is complete."""
+        (self / "").mkdir(parents=True, exist_ok=True)
+        write_text(self / "outcome.json", json.dumps(asdict(outcome)))
+
+    def correction(self, scan_digest: str) -> Path:
+        """Named after the scan's content, so that it is neither applied to another scan nor lost when the scan changes."""
+        return self / f"corrected-{scan_digest[:12]}.nrrd"
+
+
+def digest(path: str | Path | None) -> str:
+    """Of a file's bytes, or of a folder's files. What is missing has the digest of nothing."""
+    total = hashlib.sha256()
+    for file in (
+        []
+        if path is None
+        else sorted(Path(path).rglob("*"))
+        if Path(path).is_dir()
+        else [Path(path), *_data_files(Path(path))]
+    ):
+        if file.is_file() and (file == Path(str(path)) or file.suffix.lower() not in (".json", ".fcsv")):
+            with file.open("rb") as stream:
+                total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()
+
+
+def _data_files(header: Path) -> list[Path]:
+    """The voxels of a format that keeps them apart from its header."""
+    is_detached = header.suffix.lower() in (".nhdr", ".mhd", ".hdr")
+    return [header.with_suffix(suffix) for suffix in (".raw", ".raw.gz", ".zraw", ".img", ".img.gz") if is_detached]

@@ -1,0 +1,42 @@
+"""Where the cord may be wrong, and why."""
+
+import numpy as np
+from scipy import ndimage
+
+from spinalseg.centreline import CentreLine
+from spinalseg.cord.outline import Outline
+from spinalseg.doubts import Doubt, doubt_between, doubts_where
+from spinalseg.sections import Sections, ray_steps
+from spinalseg.volume import Array, Volume
+
+UNSURE_EDGE_MM = 0.45
+AREA_MM2 = (18.0, 135.0)
+COARSE_PIXEL_MM = 2.0
+
+
+def signal_voids(image: Volume, sections: Sections) -> Array:
+    """Sections in which the cord and its fluid are far darker than both above and below."""
+    signal = image.sample(sections.ray_points(ray_steps(8, 8, 1.5))).mean((1, 2))
+    expected = ndimage.grey_closing(signal, 2 * int(25 / image.grid.spacing_mm[2]) + 3)
+    return signal < 0.4 * expected
+
+
+def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, line: CentreLine) -> list[Doubt]:
+    """`presence` and `voids` have a value per section of the outline."""
+    tube, gap_mm = outline.tube, image.grid.spacing_mm[2]
+    rows = np.rint(image.grid.to_ijk(line.points_ras)[:, 2] - image.grid.to_ijk(tube.sections.centres[0])[2])
+    rows = np.clip(rows, 0, len(voids) - 1).astype(int)
+    blur_mm = ndimage.gaussian_filter1d(outline.blur_mm.mean(1), 2 / gap_mm)
+    areas = tube.areas_mm2[rows] * abs(line.tangents @ image.grid.directions[:, 2])
+    change = areas / ndimage.median_filter(areas, 41, mode="reflect")
+    odd = (areas < AREA_MM2[0]) | (areas > AREA_MM2[1]) | (change < 0.75) | (change > 1.25)
+    clipped = ~image.grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1)
+    doubts = [
+        *doubts_where(voids[rows], line, "signal void"),
+        *doubts_where((((presence < 0.6) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows], line, "weak contrast"),
+        *doubts_where(odd, line, "shape at the model's limit"),
+        *doubts_where(clipped[rows], line, "cut by the scan's edge"),
+    ]
+    if image.grid.spacing_mm[:2].max() > COARSE_PIXEL_MM:
+        doubts.append(doubt_between(line, 0, line.length_mm, "area unreliable: voxels over 2 mm across the cord"))
+    return doubts

@@ -1,0 +1,103 @@
+"""The exact A* search over x, y, z and the shape's weights, on an implicit graph (Kawahara 2013, section 2.3).
+
+A state is a slice, a pixel and a shape. It leads to the next slice only, and each weight changes by one step at most.
+The queue holds columns: all the shapes of one pixel, which are relaxed together.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from spinalseg.progress import Progress
+from spinalseg.volume import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    costs: Array  # [slice, i, j, shape]; infinite where the path may not go.
+    corners: Array  # (slices, 2): where each slice's window lies.
+    move_costs: Array  # By pixels moved along one axis. Longer moves do not exist.
+    lattice: tuple[int, ...]  # How the shapes are laid out by their weights.
+
+    def moves(self, k: int) -> list[Array]:
+        """For each in-plane axis, the cost [from, to] of going from slice k to the next."""
+        prices = np.append(self.move_costs, np.inf).astype(np.float32)
+        return [
+            prices[np.minimum(abs(np.arange(n) + shift - np.arange(n)[:, None]), len(prices) - 1)]
+            for n, shift in zip(self.costs.shape[1:3], self.corners[k + 1] - self.corners[k])
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    pixels: Array  # (slices, 2), with the corners added.
+    shapes: Array
+    cost: float
+    expansions: int
+
+
+def minimal_path(graph: Graph, progress: Progress) -> Path | None:
+    """The cheapest path from any state of the first slice to any of the last, if there is one."""
+    costs, last = graph.costs, len(graph.costs) - 1
+    moves = [graph.moves(k) for k in range(last)]
+    to_go = cost_to_go(costs, moves)
+    # Measured against the heuristic no step is negative, which is the shift that A* needs.
+    best = np.full(costs.shape, np.inf, np.float32)
+    best[0] = costs[0]
+    queue = np.full(costs.shape[:3], np.inf, np.float32)
+    queue[0] = costs[0].min(-1) + to_go[0]
+    slice_minima = queue.min((1, 2))
+    expansions = 0
+    while np.isfinite(slice_minima[k := int(slice_minima.argmin())]):
+        i, j = divmod(int(queue[k].argmin()), queue.shape[2])
+        if k == last:
+            return _trace_back(graph, best, moves, i, j, expansions)
+        queue[k, i, j] = np.inf
+        rows, columns = _finite_span(moves[k][0][i]), _finite_span(moves[k][1][j])
+        window = (k + 1, rows, columns)
+        offers = costs[window] + best[k, i, j][neighbour_table(graph.lattice)].min(0)
+        offers += (moves[k][0][i, rows, None] + moves[k][1][j, columns])[..., None]
+        improved = np.where(offers < best[window], offers, np.float32(np.inf)).min(-1)
+        np.minimum(best[window], offers, out=best[window])
+        np.minimum(queue[window], improved + to_go[window], out=queue[window])
+        slice_minima[k : k + 2] = queue[k : k + 2].min((1, 2))
+        expansions += 1
+        if expansions % 500 == 0:
+            progress.tick()
+    return None
+
+
+def cost_to_go(costs: Array, moves: list[list[Array]]) -> Array:
+    """The heuristic: the exact cost to the end if every column could take its cheapest shape. It never overestimates."""
+    cheapest = costs.min(-1)
+    to_go = np.zeros_like(cheapest)
+    for k in range(len(costs) - 2, -1, -1):
+        ahead = (moves[k][0][:, :, None] + (cheapest[k + 1] + to_go[k + 1])).min(1)
+        to_go[k] = (ahead[:, None, :] + moves[k][1]).min(2)
+    return to_go
+
+
+@cache
+def neighbour_table(lattice: tuple[int, ...]) -> Array:
+    """For each shape (columns), those within one step of it in every weight (rows)."""
+    weights = np.indices(lattice).reshape(len(lattice), 1, -1)
+    steps = np.indices((3,) * len(lattice)).reshape(len(lattice), -1, 1) - 1
+    return np.asarray(np.ravel_multi_index(tuple(weights + steps), lattice, mode="clip"))
+
+
+def _finite_span(prices: Array) -> slice:
+    (allowed,) = np.nonzero(prices < np.inf)
+    return slice(allowed[0], allowed[-1] + 1) if len(allowed) else slice(0)
+
+
+def _trace_back(graph: Graph, best: Array, moves: list[list[Array]], i: int, j: int, expansions: int) -> Path:
+    states = [(i, j, int(best[-1, i, j].argmin()))]
+    for k in range(len(best) - 2, -1, -1):
+        i, j, shape = states[-1]
+        shapes = neighbour_table(graph.lattice)[:, shape]
+        options = best[k][..., shapes] + (moves[k][0][:, i, None] + moves[k][1][:, j])[..., None]
+        a, b, choice = np.unravel_index(options.argmin(), options.shape)
+        states.append((int(a), int(b), int(shapes[choice])))
+    rows = np.array(states[::-1])
+    return Path(rows[:, :2] + graph.corners, rows[:, 2], float(best[(-1, *states[0])]), expansions)

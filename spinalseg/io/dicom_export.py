@@ -1,0 +1,170 @@
+"""RTSTRUCT and SEG files that refer to their source series. Patient identifiers go nowhere else."""
+
+import hashlib
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import UID, ImplicitVRLittleEndian, RTStructureSetStorage
+
+from spinalseg.errors import Refusal
+from spinalseg.io.dicom import Series
+from spinalseg.io.files import atomically
+from spinalseg.io.lps import flip_lps
+from spinalseg.measure.regions import Region
+from spinalseg.version import VERSION
+
+_REQUIRED = (
+    "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime", "StudyID",
+    "ReferringPhysicianName", "AccessionNumber", "FrameOfReferenceUID", "PositionReferenceIndicator",
+)  # fmt: skip
+_OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
+_STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
+_MARGIN_COLOUR = (255, 120, 60)
+
+
+def _item(**elements: Any) -> Dataset:
+    item = Dataset()
+    item.update(elements)
+    return item
+
+
+def _uid(regions: list[Region], series: Series, role: str) -> UID:
+    """The same input gets the same identifiers, and any other input gets others."""
+    digest = hashlib.sha256(f"{series.uid} {VERSION} {role}".encode())
+    for region in regions:
+        digest.update(
+            region.name.encode() + region.cells.ijk_to_ras.tobytes() + np.packbits(region.cells.voxels).tobytes()
+        )
+    return UID(f"2.25.{int.from_bytes(digest.digest()[:16])}")
+
+
+def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
+    source, grid, now = series.first, series.grid(), datetime.now()
+    if not source.get("FrameOfReferenceUID"):
+        raise Refusal(
+            "The series has no frame of reference, so no structure set can refer to it. Export it again with that tag."
+        )
+
+    def image(k: int) -> Dataset:
+        return _item(
+            ReferencedSOPClassUID=series.slices[k].SOPClassUID, ReferencedSOPInstanceUID=series.slices[k].SOPInstanceUID
+        )
+
+    def contour(points_ras: np.ndarray) -> Dataset:
+        return _item(
+            ContourImageSequence=[image(round(grid.to_ijk(points_ras[0])[2]))],
+            ContourGeometricType="CLOSED_PLANAR",
+            NumberOfContourPoints=len(points_ras),
+            ContourData=[f"{mm:.3f}" for mm in flip_lps(points_ras).ravel().tolist()],
+        )
+
+    images = _item(SeriesInstanceUID=series.uid, ContourImageSequence=[image(k) for k in range(len(series.slices))])
+    study = _item(
+        ReferencedSOPClassUID=_STUDY_CLASS,
+        ReferencedSOPInstanceUID=source.StudyInstanceUID,
+        RTReferencedSeriesSequence=[images],
+    )
+    numbered = list(enumerate(regions, 1))
+    result = _item(
+        SpecificCharacterSet="ISO_IR 192",
+        **{name: source.get(name, "") for name in _REQUIRED},
+        **{name: source.get(name) for name in _OPTIONAL if name in source},
+        SOPClassUID=RTStructureSetStorage,
+        SOPInstanceUID=_uid(regions, series, "rtstruct"),
+        SeriesInstanceUID=_uid(regions, series, "rtstruct series"),
+        Modality="RTSTRUCT",
+        SeriesNumber=900,
+        InstanceNumber=1,
+        SeriesDescription="SpinalSeg",
+        OperatorsName="",
+        Manufacturer="SpinalSeg",
+        SoftwareVersions=VERSION,
+        StructureSetLabel="SpinalSeg",
+        StructureSetDate=now.strftime("%Y%m%d"),
+        StructureSetTime=now.strftime("%H%M%S"),
+        ApprovalStatus="UNAPPROVED",
+        ReferencedFrameOfReferenceSequence=[
+            _item(FrameOfReferenceUID=source.FrameOfReferenceUID, RTReferencedStudySequence=[study])
+        ],
+        StructureSetROISequence=[
+            _item(
+                ROINumber=n,
+                ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
+                ROIName=region.name,
+                ROIGenerationAlgorithm="AUTOMATIC",
+            )
+            for n, region in numbered
+        ],
+        ROIContourSequence=[
+            _item(
+                ReferencedROINumber=n,
+                ROIDisplayColor=list(_MARGIN_COLOUR if region.is_margin else region.structure.colour),
+                ContourSequence=[contour(points) for points in region.contours()],
+            )
+            for n, region in numbered
+        ],
+        RTROIObservationsSequence=[
+            _item(
+                ObservationNumber=n,
+                ReferencedROINumber=n,
+                RTROIInterpretedType="AVOIDANCE" if region.is_margin else "ORGAN",
+                ROIInterpreter="",
+            )
+            for n, region in numbered
+        ],
+    )
+    result.file_meta = FileMetaDataset()
+    result.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian  # Its 32-bit lengths hold any contour.
+    with atomically(path) as draft:
+        if pydicom.__version__.startswith("2."):  # Slicer 5.10.
+            result.is_little_endian = result.is_implicit_VR = True
+            result.save_as(draft, write_like_original=False)
+        else:
+            result.save_as(draft, enforce_file_format=True)
+
+
+def write_seg(regions: list[Region], series: Series, path: Path) -> None:
+    if find_spec("highdicom") is None:
+        raise Refusal(
+            'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; or write an RTSTRUCT.'
+        )
+    import highdicom
+    from pydicom.sr.coding import Code
+
+    for header in series.slices:  # Anonymisers drop tags that should only be emptied.
+        header.update({name: "" for name in _REQUIRED if name not in header})
+    algorithm = highdicom.AlgorithmIdentificationSequence(
+        "SpinalSeg", Code("123110", "DCM", "Artificial Intelligence"), VERSION
+    )
+    descriptions = [
+        highdicom.seg.SegmentDescription(
+            segment_number=number,
+            segment_label=region.name,
+            segmented_property_category=Code("123037004", "SCT", "Anatomical Structure"),
+            segmented_property_type=Code(region.structure.snomed_code, "SCT", region.structure.name),
+            algorithm_type="AUTOMATIC",
+            algorithm_identification=algorithm,
+        )
+        for number, region in enumerate(regions, 1)
+    ]
+    result = highdicom.seg.Segmentation(
+        source_images=series.slices,
+        pixel_array=np.stack([region.voxels_on(series.grid()).T for region in regions], -1),
+        segmentation_type="BINARY",
+        segment_descriptions=descriptions,
+        series_instance_uid=_uid(regions, series, "seg series"),
+        series_number=901,
+        sop_instance_uid=_uid(regions, series, "seg"),
+        instance_number=1,
+        manufacturer="SpinalSeg",
+        manufacturer_model_name="SpinalSeg",
+        software_versions=VERSION,
+        device_serial_number="0",
+    )
+    with atomically(path) as draft:
+        result.save_as(draft)

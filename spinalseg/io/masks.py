@@ -1,0 +1,116 @@
+"""The one writer of masks, and the record that goes beside each."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from spinalseg.errors import Refusal
+from spinalseg.io.files import PathLike, atomically, require_writable, split_name
+from spinalseg.io.images import is_sheared, lenient_itk, nifti_is_whole, opened
+from spinalseg.io.lps import FLIP
+from spinalseg.itk import to_itk
+from spinalseg.results import RECORD_FORMAT, Segmentation
+from spinalseg.structures import STRUCTURES, Structure
+from spinalseg.volume import Grid, Volume
+
+SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
+
+
+def record_path(mask_path: Path) -> Path:
+    return mask_path.with_name(split_name(mask_path)[0] + ".json")
+
+
+def read_record(mask_path: Path) -> dict[str, Any] | None:
+    """The record beside a mask, if there is one of ours."""
+    try:
+        record = json.loads(record_path(mask_path).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return record if isinstance(record, dict) and record.get("program") == "spinalseg" and "format" in record else None
+
+
+def named_structure(mask_path: Path) -> Structure | None:
+    """What a mask shows, by its record or its one segment's code."""
+    if (record := read_record(mask_path)) and record["format"] <= RECORD_FORMAT:
+        return STRUCTURES.get(record.get("structure", ""))
+    with opened(mask_path) as reader:
+        tags = reader.GetMetaData("Segment0_Tags") if reader.HasMetaDataKey("Segment0_Tags") else ""
+    return next((structure for structure in STRUCTURES.values() if f"^{structure.snomed_code}^" in tags), None)
+
+
+def require_mask_target(
+    path: Path, soft: bool, inputs: Iterable[PathLike | None] = (), grid: Grid | None = None
+) -> None:
+    suffix = split_name(path)[1]
+    if suffix not in SUFFIXES:
+        raise Refusal(f"{path.name} is not a format that masks are written in. End its name in {', '.join(SUFFIXES)}.")
+    if soft and suffix == ".seg.nrrd":
+        raise Refusal("A .seg.nrrd file holds whole voxels only. Write a soft mask as .nii.gz or .nrrd.")
+    if grid is not None and is_sheared(grid) and suffix.startswith(".nii"):
+        raise Refusal(
+            "The scan's grid is sheared, as by a gantry tilt, and NIfTI would be written square. Write the mask as .nrrd."
+        )
+    require_writable(path, inputs)
+    if record_path(path).exists() and read_record(path) is None:
+        raise Refusal(
+            f"The mask's record would overwrite {record_path(path)}, which is another kind of file. Choose another name."
+        )
+
+
+def save(result: Segmentation, path: PathLike, soft: bool = False) -> None:
+    """Writes the mask on the scan's grid, and its JSON record beside it."""
+    path = Path(path)
+    require_mask_target(path, soft, grid=result.grid)
+    record = result.record()
+    record["settings"] = record["settings"] | {"soft": soft}
+    with atomically(record_path(path)) as draft:
+        draft.write_text(json.dumps(record, indent=1), "utf-8")
+        write_volume(result.mask(soft), path, result.structure)
+
+
+def write_volume(volume: Volume, path: PathLike, structure: Structure | None = None) -> None:
+    path = Path(path)
+    suffix = split_name(path)[1]
+    image = to_itk(Volume(volume.voxels, FLIP @ volume.ijk_to_ras))
+    if suffix == ".seg.nrrd" and structure:
+        for key, value in _segment_fields(volume, structure).items():
+            image.SetMetaData(key, value)
+    with atomically(path) as draft, lenient_itk():
+        try:
+            sitk.WriteImage(image, str(draft), useCompression=suffix != ".nii", compressionLevel=1)
+            _require_whole(draft, suffix, volume.voxels.nbytes)
+        except (RuntimeError, Refusal) as error:
+            raise OSError("the disk is full, or refused the file") from error
+
+
+def _require_whole(draft: Path, suffix: str, voxel_bytes: int) -> None:
+    """ITK's writers can return normally from a full disk."""
+    if suffix.startswith(".nii"):
+        with opened(draft) as reader:
+            whole = nifti_is_whole(reader, draft)
+    else:
+        with draft.open("rb") as file:
+            file.seek(-4, 2)
+            whole = int.from_bytes(file.read(), "little") == voxel_bytes % 2**32
+    if not whole:
+        raise RuntimeError
+
+
+def _segment_fields(volume: Volume, structure: Structure) -> dict[str, str]:
+    box = volume.occupied_box() or (slice(0, 0),) * 3
+    return {
+        "Segment0_ID": structure.tg263_name,
+        "Segment0_Name": structure.name,
+        "Segment0_Color": " ".join(f"{channel:.6f}" for channel in np.array(structure.colour) / 255),
+        "Segment0_LabelValue": "1",
+        "Segment0_Layer": "0",
+        "Segment0_Extent": " ".join(f"{part.start} {part.stop - 1}" for part in box),
+        "Segment0_Tags": f"TerminologyEntry:{structure.terminology}|",
+        "Segmentation_MasterRepresentation": "Binary labelmap",
+        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+    }

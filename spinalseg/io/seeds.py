@@ -1,0 +1,86 @@
+"""The one reader of points: Slicer's .mrk.json and .fcsv files, and its tables of control points."""
+
+import json
+from pathlib import Path
+
+from spinalseg.errors import Refusal
+from spinalseg.io.files import PathLike, read_bytes, write_text
+from spinalseg.io.lps import flip_lps
+from spinalseg.io.tables import column_key, parse_number, read_rows
+from spinalseg.points import Points
+
+_SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
+_SYSTEMS = {"ras": "RAS", "0": "RAS", "lps": "LPS", "1": "LPS"}
+_FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatednodeid".split(",")
+_FCSV_DEFINED = "2"  # In an unnamed column after the named ones.
+
+
+def read_points(path: PathLike) -> Points:
+    """The points that are set, in RAS."""
+    path = Path(path)
+    if path.suffix.lower() not in (".json", ".fcsv", ".csv", ".tsv", ".txt"):
+        raise Refusal(f"{path} is not a file of points. Save them from Slicer as .mrk.json or .fcsv.")
+    return _from_json(path) if path.suffix.lower() == ".json" else _from_table(path)
+
+
+def write_points(points: Points, path: PathLike) -> None:
+    controls = [{"label": label, "position": position} for label, position in zip(points.labels, points.ras.tolist())]
+    markup = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": controls}
+    write_text(Path(path), json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1))
+
+
+def _in_ras(positions: list[list[float]], labels: list[str], system: str, path: Path) -> Points:
+    if system.strip().lower() not in _SYSTEMS:
+        raise Refusal(
+            f"{path} does not say whether its points are RAS or LPS. Save it from Slicer again, or name its columns r, a, s."
+        )
+    points = Points.of(positions, tuple(labels))
+    return points if _SYSTEMS[system.strip().lower()] == "RAS" else Points(flip_lps(points.ras), points.labels)
+
+
+def _from_json(path: Path) -> Points:
+    content, points = read_bytes(path), Points.of([])
+    try:
+        for markup in json.loads(content)["markups"]:
+            controls = [
+                c
+                for c in markup.get("controlPoints", [])
+                if c.get("positionStatus", "defined") == "defined" and c.get("position")
+            ]
+            units = markup.get("coordinateUnits", "mm")
+            to_mm = {"mm": 1.0, "um": 1e-3}[units if isinstance(units, str) else units[0]]
+            positions = [[float(value) * to_mm for value in control["position"]] for control in controls]
+            labels = [str(control.get("label", "")) for control in controls]
+            points += _in_ras(positions, labels, markup.get("coordinateSystem", "LPS"), path)
+    except Refusal:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise Refusal(
+            f"{path} is not a Slicer markups file ({type(error).__name__}: {error}). Save the points again."
+        ) from error
+    return points
+
+
+def _from_table(path: Path) -> Points:
+    columns: list[str] = []
+    system, positions, labels = "", [], []
+    for line, row in read_rows(path):
+        keys = [column_key(cell) for cell in row]
+        if row[0].startswith("#"):
+            name, _, value = ",".join(row).partition("=")
+            if column_key(name) == "coordinatesystem":
+                system, columns = value.strip(" ,;\t"), columns or _FCSV_COLUMNS
+            elif column_key(name) == "columns":
+                columns = [
+                    column_key(cell) for cell in value.replace(";", ",").replace("\t", ",").rstrip(",").split(",")
+                ]
+        elif axes := next((axes for axes in ("ras", "lps", "xyz") if set(axes) <= set(keys)), None):
+            columns = ["xyz"[axes.index(key)] if key and key in tuple(axes) else key for key in keys]
+            system = system if axes == "xyz" else axes
+        elif columns:
+            cells = dict(zip(columns, row))
+            status = row[len(columns)] if len(row) > len(columns) and "associatednodeid" in columns else ""
+            if status in ("", _FCSV_DEFINED) and cells.get("defined", "1").lower() not in ("0", "false"):
+                positions.append([parse_number(cells.get(axis, ""), path, line) for axis in "xyz"])
+                labels.append(cells.get("label", ""))
+    return _in_ras(positions, labels, system, path)

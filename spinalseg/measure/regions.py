@@ -1,0 +1,128 @@
+"""A mask and its margin on a DICOM series' slices, as voxels and as closed contours."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from spinalseg.errors import Refusal
+from spinalseg.progress import Progress
+from spinalseg.resample import onto
+from spinalseg.structures import Structure
+from spinalseg.volume import Array, Grid, Volume
+
+MAX_MARGIN_MM = 50.0
+CELL_MM = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    name: str
+    structure: Structure
+    is_margin: bool
+    cells: Volume  # True or false, in the series' slices, with each pixel split into `splits` x `splits` cells.
+    splits: int
+
+    def voxels_on(self, grid: Grid) -> Array:
+        n, (width, height, count) = self.splits, self.cells.grid.shape
+        shares = self.cells.voxels.reshape(width // n, n, height // n, n, count).mean((1, 3))
+        return (
+            Volume(shares >= 0.5, self.cells.grid.shifted(((n - 1) / 2, (n - 1) / 2, 0), (n, n, 1)))
+            .placed_on(grid)
+            .voxels
+        )
+
+    def contours(self) -> Iterator[Array]:
+        """Closed polygons in RAS, along the cells' edges. Through voxel centres they would lose an eighth of the volume."""
+        for k in range(self.cells.grid.shape[2]):
+            for loop in edge_loops(self.cells.voxels[..., k]):
+                # The middles of fine steps make a smooth line, which cuts inwards as often as outwards.
+                points = _corners_only((loop + np.roll(loop, -1, 0)) / 2 if self.splits > 1 else loop)
+                yield self.cells.grid.to_ras(np.column_stack([points, np.full(len(points), k)]))
+
+
+def regions_on(
+    fractions: Volume, series: Grid, structure: Structure, margin_mm: float | None, progress: Progress
+) -> list[Region]:
+    if margin_mm is not None and not 0 <= margin_mm <= MAX_MARGIN_MM:
+        raise Refusal(f"The margin must be from 0 to {MAX_MARGIN_MM:.0f} mm.")
+    points = fractions.grid.to_ras(np.argwhere(fractions.voxels >= 0.5))
+    if (share := series.contains(points).mean()) < 0.98:
+        raise Refusal(
+            f"Only {share:.0%} of the mask lies within the DICOM series. Give the series that the mask was made from."
+        )
+    box = series.box_round(points, (margin_mm or 0) + fractions.grid.spacing_mm.max() + 1)
+    shares = onto(fractions, series.part(box))
+    is_soft = bool((abs(shares.voxels - 0.5) < 0.45).any())
+    fine_splits = int(np.clip(np.ceil(series.spacing_mm[:2].max() / CELL_MM), 2, 6))
+    source = Region(structure.tg263_name, structure, False, *_cells(shares, fine_splits if is_soft else 1, is_soft))
+    if not margin_mm:
+        return [source]
+    # TG-263 gives a uniform margin as two digits of whole millimetres.
+    name = f"{source.name}_PRV{margin_mm:02.0f}" if margin_mm == round(margin_mm) else f"{source.name}_PRV"
+    cells = source.cells if is_soft else _cells(shares, fine_splits, False)[0]
+    return [source, Region(name, structure, True, _grown(cells, margin_mm, progress), fine_splits)]
+
+
+def _cells(shares: Volume, splits: int, is_soft: bool) -> tuple[Volume, int]:
+    width, height, count = shares.grid.shape
+    first = (1 / splits - 1) / 2
+    grid = Grid(
+        (width * splits, height * splits, count), shares.grid.shifted((first, first, 0), (1 / splits, 1 / splits, 1))
+    )
+    cells = np.zeros(grid.shape, bool)
+    for k, image in enumerate(np.moveaxis(shares.voxels, 2, 0)):
+        fine = ndimage.zoom(image, splits, order=int(is_soft), mode="nearest", grid_mode=True)
+        # Each slice keeps its area. A fixed level of 0.5 would shave round sections and drop a thin end slice.
+        wanted = round(float(image.sum()) * splits**2)
+        if is_soft and wanted >= splits**2:
+            cells[..., k] = fine >= np.partition(fine.ravel(), -wanted)[-wanted]
+        else:
+            cells[..., k] = fine >= 0.5
+    return Volume(cells, grid.ijk_to_ras), splits
+
+
+def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
+    """Everything within the margin in 3-D. A contour stands for its whole slice, so the next slice is half a gap away."""
+    spacing_mm, count = cells.grid.spacing_mm, cells.grid.shape[2]
+    grown = np.zeros_like(cells.voxels)
+    steps = np.arange(-count, count + 1)
+    heights_mm = np.maximum(abs(steps) - 0.5, 0) * spacing_mm[2]
+    steps, heights_mm = steps[heights_mm <= margin_mm], heights_mm[heights_mm <= margin_mm]
+    for k in np.flatnonzero(cells.voxels.any((0, 1))):
+        box = ndimage.find_objects(cells.voxels[..., k].astype(np.uint8))[0]
+        near = tuple(
+            slice(max(part.start - pad, 0), part.stop + pad)
+            for part, pad in zip(box, (margin_mm / spacing_mm[:2]).astype(int) + 2)
+        )
+        distance_mm = (
+            ndimage.distance_transform_edt(~cells.voxels[(*near, k)], spacing_mm[:2]) - spacing_mm[:2].mean() / 2
+        )
+        for step, height_mm in zip(steps, heights_mm):
+            if 0 <= k + step < count:
+                grown[(*near, k + step)] |= distance_mm <= np.sqrt(margin_mm**2 - height_mm**2)
+        progress.tick()
+    return cells.with_voxels(grown)
+
+
+def edge_loops(image: Array) -> Iterator[Array]:
+    """The closed chains of pixel corners round a 2-D mask, anticlockwise round pieces and clockwise round holes."""
+    padded = np.pad(image, 1)
+    onwards: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))
+    for side, beside in enumerate((padded[1:-1, :-2], padded[2:, 1:-1], padded[1:-1, 2:], padded[:-2, 1:-1])):
+        pixels = np.argwhere(image & ~beside)
+        for start, end in zip((pixels + corners[side]).tolist(), (pixels + corners[side + 1]).tolist()):
+            onwards[tuple(start)].append(tuple(end))
+    for first, ends in onwards.items():
+        while ends:
+            loop = [ends.pop()]
+            while loop[-1] != first:
+                loop.append(onwards[loop[-1]].pop())
+            yield np.array(loop) - 0.5
+
+
+def _corners_only(loop: Array) -> Array:
+    return loop[(loop - np.roll(loop, 1, 0) != np.roll(loop, -1, 0) - loop).any(1)]

@@ -1,0 +1,72 @@
+"""What the cord's two networks learn from an example, through the same features as at run time."""
+
+import numpy as np
+from scipy import ndimage
+
+from spinalseg.cord import outline
+from spinalseg.cord.region import BLOCK, Patches
+from spinalseg.cord.stack import search_spacing_mm
+from spinalseg.resample import regrid
+from spinalseg.sections import Sections, ray_angles
+from spinalseg.training.mr_examples import Example, smooth_noise
+from spinalseg.tube import Tube
+from spinalseg.volume import Array
+
+MAX_SLICES = 9
+
+
+def _turned(centres: Array, rng: np.random.Generator) -> Sections:
+    angle = np.clip(rng.normal(0, rng.choice([0.08, 0.3])), -0.6, 0.6)
+    axes = ((np.cos(angle), np.sin(angle), 0), (-np.sin(angle), np.cos(angle), 0))
+    return Sections(centres, *(np.tile(axis, (len(centres), 1)) for axis in axes))
+
+
+def region_samples(example: Example, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Blocks on the cord, beside it and anywhere, with their pixels' labels."""
+    image = regrid(example.image, search_spacing_mm(example.image))
+    first = rng.integers(max(1, image.grid.shape[2] - MAX_SLICES + 1))
+    slices = np.arange(first, min(first + MAX_SLICES, image.grid.shape[2]))
+    middle = np.array(image.grid.shape[:2]) / 2 + rng.uniform(-2, 2, 2)
+    sections = _turned(image.grid.to_ras([(*middle, k) for k in slices]), rng)
+    right, front = (np.arange(n) - n / 2 for n in np.maximum(np.array(image.grid.shape[:2]) // BLOCK, 1) * BLOCK)
+    points = sections.points(right[None, :, None], front[None, None, :])
+    patches = Patches(image.sample(points), image.grid.spacing_mm[2])
+    label = example.label.sample(points, outside=0) > 0.5
+    targets = (
+        label.reshape(len(slices), -1, BLOCK, len(front) // BLOCK, BLOCK)
+        .transpose(0, 1, 3, 2, 4)
+        .reshape(*patches.blocks, -1)
+    )
+    cord = targets.any(-1)
+    near = ndimage.maximum_filter(cord, (1, 5, 5))
+    known = np.ones_like(cord)
+    if not example.complete:
+        rows = np.clip(np.rint(example.label.grid.to_ijk(sections.centres)[:, 2]), 0, example.label.grid.shape[2] - 1)
+        known &= example.labelled_slices[rows.astype(int), None, None]
+    groups = (cord, 0.36), (near & ~cord, 0.24), (~near, 0.4 if cord.any() else 0.8)
+    blocks = np.concatenate(
+        [rng.permutation(np.argwhere(group & known))[: int(share * count)] for group, share in groups]
+    )
+    return patches.features(blocks), targets[tuple(blocks.T)]
+
+
+def outline_samples(example: Example, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Rays of an outline that is wrong as the path's would be, with the labels along them."""
+    labelled = np.flatnonzero(example.labelled_slices)
+    if len(labelled) < 2:
+        return np.empty((0, outline.FEATURE_COUNT), np.float32), np.empty((0, len(outline.ANSWER_OFFSETS_MM)), bool)
+    centres = example.label.grid.to_ras(example.centres_ijk[labelled])
+    gap_mm = example.image.grid.spacing_mm[2]
+    centres[:, :2] += 0.3 * smooth_noise((len(centres), 2), (max(8 / gap_mm, 1), 0.3), rng)
+    truth = Tube.from_mask(example.label, _turned(centres, rng), outline.RAYS, 10.5)
+    # Only the label's coarse shape may reach the features, or they would give the answer away.
+    radii = ndimage.gaussian_filter1d(truth.radii_mm, rng.uniform(1.5, 8) / gap_mm, axis=0, mode="nearest")
+    radii = np.fft.irfft(np.fft.rfft(radii)[:, : rng.choice([3, 3, 5])], outline.RAYS)
+    angles = ray_angles(outline.RAYS)
+    waves = np.array([angles * 0 + 1, *(wave(k * angles) / k**0.8 for k in range(1, 6) for wave in (np.cos, np.sin))])
+    errors = smooth_noise((len(centres), len(waves)), (max(rng.uniform(5, 30) / gap_mm, 1), 0.3), rng) @ waves
+    tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
+    features = outline.ribbon_features(example.image, tube).reshape(-1, outline.FEATURE_COUNT)
+    rays = rng.permutation(len(features))[:count]
+    points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + outline.ANSWER_OFFSETS_MM, 0))
+    return features[rays], example.label.sample(points.reshape(len(features), -1, 3)[rays]) > 0.5
