@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from spinalseg import models
@@ -59,8 +58,7 @@ def segment_canal(
     inside, outside = points.ras[~points.is_outside], points.ras[points.is_outside]
     canal = find_canal(scan, to_hu, pyramid, inside, outside, steps)
     with steps.step("Filling the mask", 0.88):
-        fractions = canal.tube.partial_volumes(scan.grid, steps)
-        mask = in_one_piece(fractions, canal.line)
+        fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
     notices = [CANAL.note, *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
@@ -70,7 +68,7 @@ def segment_canal(
         "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
         "ends": {"upper": str(canal.top), "lower": str(canal.bottom)},
     }
-    return Segmentation(CANAL, scan.grid, fractions, mask, canal.line, canal.doubts, notices, steps.seconds, provenance)
+    return Segmentation(CANAL, scan.grid, fractions, canal.line, canal.doubts, notices, steps.seconds, provenance)
 
 
 class CordSession:
@@ -125,12 +123,10 @@ class CordSession:
             "settings": {"energy": energy, "refine": refine},
             "seeds": {"ras": seeds_ras.tolist(), "found_automatically": seeds is None},
         }
-        mask = fractions.with_voxels((fractions.voxels >= 0.5).astype(np.uint8))
         return Segmentation(
             CORD,
             self.grid,
             fractions,
-            mask,
             cord.line,
             cord.doubts,
             [],

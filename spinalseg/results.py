@@ -7,7 +7,7 @@ from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt
 from spinalseg.structures import Structure
 from spinalseg.version import VERSION
-from spinalseg.volume import Grid, Volume
+from spinalseg.volume import Grid, Volume, binary
 
 RECORD_FORMAT = 1
 
@@ -17,7 +17,6 @@ class Segmentation:
     structure: Structure
     grid: Grid  # The scan's.
     fractions: Volume  # Each voxel's share inside, on the part of the grid round the structure.
-    inside: Volume  # The mask, on that same part.
     line: CentreLine
     doubts: list[Doubt]
     notices: list[str]
@@ -26,7 +25,7 @@ class Segmentation:
 
     def mask(self, soft: bool = False) -> Volume:
         """On the scan's whole grid: uint8 0 and 1, or with `soft` each voxel's fraction as float32."""
-        return (self.fractions if soft else self.inside).placed_on(self.grid)
+        return (self.fractions if soft else binary(self.fractions)).placed_on(self.grid)
 
     def record(self) -> dict[str, Any]:
         return {

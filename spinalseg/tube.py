@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg, ndimage
 
-from spinalseg.centreline import arc_lengths, interpolate_rows
+from spinalseg.centreline import arc_lengths
 from spinalseg.progress import Progress
 from spinalseg.sections import Sections, ray_angles, ray_steps
 from spinalseg.volume import Array, Grid, Volume

@@ -73,6 +73,12 @@ class Grid:
     def part(self, box: tuple[slice, ...]) -> "Grid":
         return Grid(tuple(int(side.stop - side.start) for side in box), self.shifted([side.start for side in box]))
 
+    def widened_to(self, other: "Grid") -> "Grid":
+        """Our voxels, continued until they hold the other grid too, and one further."""
+        ijk = self.to_ijk(np.concatenate([self.corners_ras(), other.corners_ras()])).round(3)
+        low, high = np.floor(ijk.min(0)) - 1, np.ceil(ijk.max(0)) + 1
+        return Grid(tuple(int(n) for n in high - low + 1), self.shifted(low))
+
     def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
         return self.shape == other.shape and bool(abs(self.corners_ras() - other.corners_ras()).max() < tolerance_mm)
 
@@ -123,10 +129,11 @@ class Volume:
         return type(self)(self.voxels[box], self.grid.shifted([part.start or 0 for part in box]))
 
     def placed_on(self, grid: Grid) -> Self:
-        """Undoes cropping: `grid` is the whole that this is a part of, and is zero elsewhere."""
+        """On another stretch of the same voxels, with zeros where this has none."""
         whole = np.zeros(grid.shape, self.voxels.dtype, order="F")
         first = np.rint(grid.to_ijk(self.ijk_to_ras[:3, 3])).astype(int)
-        whole[tuple(slice(start, start + n) for start, n in zip(first, self.voxels.shape))] = self.voxels
+        low, high = np.clip(first, 0, grid.shape), np.clip(first + self.voxels.shape, 0, grid.shape)
+        whole[tuple(map(slice, low, high))] = self.voxels[tuple(map(slice, low - first, high - first))]
         return type(self)(whole, grid.ijk_to_ras)
 
     def flipped(self, axis: int) -> Self:
@@ -171,3 +178,8 @@ def require_scalar_volume(shape: tuple[int, ...], is_complex: bool = False) -> N
         raise Refusal(f"The image is a time series of {prod(shape[3:])} volumes. Give one of them, or their mean.")
     if is_complex:
         raise Refusal("The image holds complex numbers. Give its magnitude.")
+
+
+def binary(fractions: Volume) -> Volume:
+    """The voxels that are at least half inside, as uint8."""
+    return fractions.with_voxels((fractions.voxels >= 0.5).astype(np.uint8))

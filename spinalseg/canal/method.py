@@ -85,14 +85,14 @@ def find_canal(
 
 
 def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
-    """The largest piece of the mask. The line's own voxels count, so that coarse voxels cannot break a narrow canal."""
+    """Keeps the largest piece at or over 0.5, with the line's own voxels, lest coarse ones break a narrow canal."""
     mask = fractions.voxels >= 0.5
     points = line.at(np.arange(1, line.length_mm - 1, 0.25))
     mask[tuple(np.rint(fractions.grid.to_ijk(points[fractions.grid.contains(points, 0.49)])).astype(int).T)] = True
     pieces, count = ndimage.label(mask, np.ones((3, 3, 3)))
     if count > 1:
         mask = pieces == np.bincount(pieces[mask]).argmax()
-    return fractions.with_voxels(mask.astype(np.uint8))
+    return fractions.with_voxels(np.where(mask, np.maximum(fractions.voxels, 0.5), np.minimum(fractions.voxels, 0.49)))
 
 
 def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array, progress: Progress) -> Detection:

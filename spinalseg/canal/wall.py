@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.canal.contrast import wash_out_contrast
 from spinalseg.centreline import CentreLine, smoothed
 from spinalseg.progress import Progress
 from spinalseg.sections import Sections, ray_angles, ray_steps
@@ -20,7 +21,6 @@ MAX_CORTEX_HU = 1300.0  # Brighter is metal, whose bloom would push the wall int
 WALL_LEVEL = 0.5  # Of the rise from contents to cortex: where a blurred step has its edge.
 OPENING_MM = 21  # Longer than a foramen or the gap between two laminae.
 BULGE_MM = 1.6
-MIN_CONTRAST_HU = 180.0
 CLICK_MARGIN_MM = 1.2
 PASSES = 3
 
@@ -58,9 +58,8 @@ def place_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall
 def _fit(evidence: Evidence, line: CentreLine) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
     profiles = _denoised(evidence.hu.sample(sections.ray_points(ray_steps(RAYS, REACH_MM, STEP_MM))))
-    has_contrast, sac_hu = _contrast_in_sac(profiles)
+    has_contrast = wash_out_contrast(profiles, STEP_MM)
     contents = ndimage.median_filter(np.median(profiles[:, ::4, :8], (1, 2)), 41, mode="reflect")
-    contents = np.where(has_contrast, sac_hu, contents)
     radii, found = meet_bone(profiles, contents)
     found &= evidence.hu.grid.contains(sections.ray_points(radii))
     found &= radii > ndimage.median_filter(np.where(found, radii, REACH_MM), 3, mode="wrap") - 2  # Lone specks.
@@ -98,14 +97,6 @@ def _limits_from_clicks(evidence: Evidence, sections: Sections) -> tuple[Array, 
             else:
                 most = np.minimum(most, radius - CLICK_MARGIN_MM + easing_mm)
     return least, most
-
-
-def _contrast_in_sac(profiles_hu: Array) -> tuple[Array, Array]:
-    """Which sections hold contrast, and its HU there. Unlike bone, it lies near the line on all sides with no foramina."""
-    ring = profiles_hu[..., : int(6.5 / STEP_MM)].max(-1)
-    least_hu = ndimage.minimum_filter1d(ndimage.median_filter(np.quantile(ring, 0.2, axis=1), 5), 31)
-    has_contrast = ndimage.maximum_filter1d(least_hu > MIN_CONTRAST_HU, 31)
-    return has_contrast, ndimage.median_filter(np.quantile(ring, 0.35, axis=1), 31, mode="reflect")
 
 
 def _noise_hu(profiles_hu: Array) -> Array:

@@ -1,7 +1,7 @@
 """The commands, for the console script and for Slicer's batch mode alike."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from spinalseg.cli.parser import build_parser
 from spinalseg.errors import Refusal
@@ -9,11 +9,16 @@ from spinalseg.errors import Refusal
 REFUSED, INTERRUPTED = 1, 130
 
 
-def main(argv: Sequence[str] | None = None, in_slicer: bool = False) -> int:
-    """Returns the exit code. A usage error raises SystemExit(2), as argparse does."""
+def main(argv: Sequence[str] | None = None, install: Callable[[str], None] | None = None) -> int:
+    """Returns the exit code. A usage error raises SystemExit(2), as argparse does.
+
+    Only Slicer passes `install`, which fetches what a command needs.
+    """
     arguments = build_parser().parse_args(argv)
-    arguments.in_slicer = in_slicer
+    arguments.in_slicer = install is not None
     try:
+        if install and arguments.install_dependencies:
+            install(arguments.command)
         from spinalseg.cli import commands
 
         getattr(commands, arguments.command)(arguments)

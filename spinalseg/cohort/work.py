@@ -6,8 +6,6 @@ import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
-
 from spinalseg import api, models
 from spinalseg.cohort.store import CaseFolder, Outcome, Settings, digest
 from spinalseg.doubts import Doubt
@@ -19,7 +17,7 @@ from spinalseg.io.tables import write_table
 from spinalseg.measure.levels import below_c2c3, summary
 from spinalseg.structures import STRUCTURES
 from spinalseg.version import VERSION
-from spinalseg.volume import Volume
+from spinalseg.volume import Volume, binary
 
 FRACTIONS = "fractions.nrrd"
 PICTURES = ("sagittal.jpg", "axial.jpg")
@@ -74,9 +72,7 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Pat
     notes = []
     if correction.exists():
         fractions = read_volume(correction)
-        masks.write_volume(
-            fractions.with_voxels((fractions.voxels >= 0.5).astype(np.uint8)).placed_on(scan.grid), mask_path
-        )
+        masks.write_volume(binary(fractions).placed_on(scan.grid), mask_path)
     else:
         result = (api.segment_canal if structure.key == "canal" else api.segment_cord)(
             scan, case.seeds, model=settings.model

@@ -29,7 +29,7 @@ def find_seeds(stack: Stack, cord_map: CordMap, progress: Progress) -> Array:
     track, presence = track[extent], presence[extent]
     if len(track) < 2 or len(track) * stack.gap_mm < MIN_LENGTH_MM or np.quantile(presence, 0.75) < 0.8:
         raise _no_cord()
-    below_medulla = slice(_medulla_length(cord_map.log_odds, track, stack.gap_mm), None)
+    below_medulla = slice(_medulla_length(stack, cord_map.log_odds, track), None)
     track, presence = track[below_medulla].astype(float), presence[below_medulla]
     sure = np.union1d(np.flatnonzero(presence > 0.8), [0, len(track) - 1])
     wanted = np.linspace(0, len(track) - 1, 2 + int(len(track) * stack.gap_mm / WAYPOINT_GAP_MM))
@@ -72,12 +72,23 @@ def _follow(survey: Array, stack: Stack, cord_map: CordMap, progress: Progress) 
     return cheapest_track(costs, move_costs(stack.gap_mm, 0.2))[0] + (slices[0], *corner)
 
 
-def _medulla_length(log_odds: Array, track: Array, gap_mm: float) -> int:
-    """How many slices at the top are clearly deeper from front to back than the cord below them."""
+def _medulla_length(stack: Stack, log_odds: Array, track: Array) -> int:
+    """How many slices at the top are clearly thicker than the cord below them."""
+    gap_mm = stack.gap_mm
     below = slice(round(20 / gap_mm), round(70 / gap_mm))
-    if len(track) * gap_mm < 35 or len(track[below]) < 2:
+    # The learned term fades in the medulla, so a track that is sure up to the scan's edge has not reached it.
+    if track[0, 0] == 0 or len(track) * gap_mm < 35 or len(track[below]) < 2:
         return 0
-    slope = np.gradient(smoothed(track.astype(float), 6 / gap_mm)[:, 2]) / gap_mm
-    depth_mm = sigmoid(windows_on(log_odds, track, 10))[:, 8:13].sum(2).mean(1) / np.hypot(1, slope)
-    swollen = np.flatnonzero(depth_mm[: round(30 / gap_mm)] > MEDULLA_SWELL * np.median(depth_mm[below]))
-    return int(swollen[-1]) + 1 if len(swollen) > 1 else 0
+    slant = np.hypot(1, np.gradient(smoothed(track.astype(float), 6 / gap_mm)[:, 2]) / gap_mm)
+    drawn_mm = sigmoid(windows_on(log_odds, track, 10))[:, 8:13].sum(2).mean(1) / slant
+    # It may also draw a cord of ordinary size inside the medulla, so the image itself is measured too.
+    images = windows_on(stack.slices, track[: round(30 / gap_mm)], 12)
+    unlike = abs(images - np.median(images[:, 10:15, 10:15], (1, 2), keepdims=True))
+    alike = unlike < 0.5 * np.quantile(unlike, 0.8, axis=(1, 2), keepdims=True)
+    across, deep = (
+        sum(np.logical_and.accumulate(side, 1).sum(1) for side in (row[:, 12:], row[:, 11::-1]))
+        for row in (alike[:, :, 12], alike[:, 12])
+    )
+    size_mm = np.maximum(np.minimum(across, deep / slant[: len(images)]) - 1, drawn_mm[: len(images)])
+    swollen = np.flatnonzero(ndimage.median_filter(size_mm, 3) > MEDULLA_SWELL * np.median(drawn_mm[below]))
+    return int(swollen[-1]) + 1 if len(swollen) else 0

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from spinalseg.errors import Refusal
 from spinalseg.resample import onto
-from spinalseg.volume import Array, Grid, Volume
+from spinalseg.volume import Array, Volume
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,7 @@ class Agreement:
 
 def compare(mask: Volume, reference: Volume) -> Agreement:
     """Both are fractions. They meet on the reference's voxels, continued as far as the mask reaches."""
-    ijk = reference.grid.to_ijk(np.concatenate([mask.grid.corners_ras(), reference.grid.corners_ras()]))
-    low, high = np.floor(ijk.min(0)) - 1, np.ceil(ijk.max(0)) + 1
-    grid = Grid(tuple(int(n) for n in high - low + 1), reference.grid.shifted(low))
+    grid = reference.grid.widened_to(mask.grid)
     if np.prod(grid.shape) > 30 * (mask.voxels.size + reference.voxels.size) + 1e7:
         raise Refusal("The mask and the reference lie far apart. Check that both belong to one scan.")
     found, truth = onto(mask, grid), onto(reference, grid)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.errors import Refusal
+from spinalseg.resample import onto
 from spinalseg.volume import Volume
 
 SPECK_SHARE = 0.02
@@ -43,3 +44,11 @@ def without_specks(fractions: Volume) -> Volume:
     is_speck = sizes < SPECK_SHARE * sizes[1:].max()
     is_speck[0] = False
     return fractions.with_voxels(np.where(is_speck[pieces], np.float32(0), fractions.voxels))
+
+
+def with_edits(fractions: Volume, edited: Volume) -> tuple[Volume, bool]:
+    """The edited mask, keeping the fractions in each axial slice that the user left alone, and whether any was changed."""
+    grid = fractions.grid.widened_to(edited.grid)
+    before, after = (onto(volume, grid, order=0).voxels for volume in (fractions, edited))
+    changed = ((before >= 0.5) != (after > 0)).any(grid.ras_order()[:2], keepdims=True)
+    return Volume(np.where(changed, after, before), grid.ijk_to_ras), bool(changed.any())

@@ -41,7 +41,7 @@ class Course:
 
 
 REGION = Course(region_samples, (320, 160, 96), 100, 170, 34.0, 0.3, 0.22, 0.09, 0.8)
-OUTLINE = Course(outline_samples, (256, 128, 64), 80, 200, 18.0, 0.55, 0.0, 0.0, 0.2)
+OUTLINE = Course(outline_samples, (256, 128, 64), 100, 200, 18.0, 0.55, 0.0, 0.0, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def train_cord(cases: list[Case], seed: int, effort: float, progress: Progress) 
     with progress.step("Teaching the region network", 0.05):
         region = teach(REGION, sources, [part for case in cases for part in _cordless(case)], effort, rng, progress)
     with progress.step("Teaching the outline network", 0.6):
-        outline = teach(OUTLINE, sources, [], effort, rng, progress)
+        outline = teach(OUTLINE, sources, [], effort, np.random.default_rng([seed, 1]), progress)
     return CordModel(shape, _spread_limits(sources), region, outline)
 
 

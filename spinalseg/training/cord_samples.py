@@ -66,7 +66,9 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     waves = np.array([angles * 0 + 1, *(wave(k * angles) / k**0.8 for k in range(1, 6) for wave in (np.cos, np.sin))])
     errors = smooth_noise((len(centres), len(waves)), (max(rng.uniform(5, 30) / gap_mm, 1), 0.3), rng) @ waves
     tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
-    features = outline.ribbon_features(example.image, tube).reshape(-1, outline.FEATURE_COUNT)
+    # Seeing every edge both ways round keeps the network from placing it differently on T1 and T2.
+    image = example.image.with_voxels(example.image.voxels * rng.choice(np.float32([-1, 1])))
+    features = outline.ribbon_features(image, tube).reshape(-1, outline.FEATURE_COUNT)
     rays = rng.permutation(len(features))[:count]
     points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + outline.ANSWER_OFFSETS_MM, 0))
     return features[rays], example.label.sample(points.reshape(len(features), -1, 3)[rays]) > 0.5

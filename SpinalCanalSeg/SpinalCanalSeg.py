@@ -1,0 +1,76 @@
+"""Slicer module: the bony spinal canal in a CT, with no clicks."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+)
+
+if find_spec("spinalseg") is None:  # A build has the package beside this file; a checkout has it one folder up.
+    sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+from spinalseg.panel.module import PanelWidget, describe
+from spinalseg.progress import ProgressCallback
+
+if TYPE_CHECKING:
+    from spinalseg.panel.base import Panel
+    from spinalseg.scene.jobs import Placed
+
+
+class SpinalCanalSeg(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        describe(
+            parent,
+            title=tr("Spinal Canal Seg"),
+            purpose=tr("Finds the bony spinal canal in a CT, and says where it is unsure."),
+            command="canal ct.nii.gz -o canal.seg.nrrd",
+            paper="Wang et al., IEEE Transactions on Medical Imaging, 2015",
+        )
+
+
+class SpinalCanalSegWidget(PanelWidget):
+    def build(self) -> "Panel":
+        from spinalseg.panel.canal import CanalPanel
+
+        return CanalPanel(self.layout, self.resourcePath("UI/SpinalCanalSeg.ui"), SpinalCanalSegLogic())
+
+
+class SpinalCanalSegLogic(ScriptedLoadableModuleLogic):
+    def process(
+        self,
+        volume: Any,
+        points: Any = None,
+        segmentation: Any = None,
+        *,
+        model: str | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> "Placed":
+        """Fills a segmentation node with the canal, or raises spinalseg.Refusal and changes nothing.
+
+        :param points: optional; those labelled "outside" push the canal away, and all others pull it
+        :param segmentation: a new node is made if this is None
+        """
+        from spinalseg.scene import jobs
+
+        return jobs.segment_canal(volume, points, segmentation, model, progress)
+
+
+class SpinalCanalSegTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        self.testPhantom()
+
+    def testPhantom(self) -> None:
+        from spinalseg.phantoms import EXAMPLE_CT
+        from spinalseg.scene.selftest import dice_on
+
+        slicer.mrmlScene.Clear()
+        self.assertGreater(dice_on(EXAMPLE_CT.render(), SpinalCanalSegLogic().process), 0.95)
+        self.delayDisplay("The canal matches the phantom's.")

@@ -1,0 +1,83 @@
+"""Slicer module: the spinal cord in an MR, between two points."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+)
+
+if find_spec("spinalseg") is None:  # A build has the package beside this file; a checkout has it one folder up.
+    sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+from spinalseg.panel.module import PanelWidget, describe
+from spinalseg.progress import ProgressCallback
+
+if TYPE_CHECKING:
+    from spinalseg.cord.method import EnergyName
+    from spinalseg.panel.base import Panel
+    from spinalseg.scene.jobs import Placed
+
+
+class SpinalCordPath(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        describe(
+            parent,
+            title=tr("Spinal Cord Path"),
+            purpose=tr("Finds the spinal cord in an MR of any contrast, and measures its area and change."),
+            command="cord mr.nii.gz --seeds points.mrk.json -o cord.seg.nrrd",
+            paper="Kawahara et al., IEEE International Symposium on Biomedical Imaging, 2013",
+        )
+
+
+class SpinalCordPathWidget(PanelWidget):
+    def build(self) -> "Panel":
+        from spinalseg.panel.cord import CordPanel
+
+        return CordPanel(self.layout, self.resourcePath("UI/SpinalCordPath.ui"), SpinalCordPathLogic())
+
+
+class SpinalCordPathLogic(ScriptedLoadableModuleLogic):
+    def __init__(self) -> None:
+        from spinalseg.scene.jobs import CordJobs
+
+        super().__init__()
+        self.jobs = CordJobs()
+
+    def process(
+        self,
+        volume: Any,
+        points: Any = None,
+        segmentation: Any = None,
+        *,
+        energy: "EnergyName" = "learned",
+        refine: bool = True,
+        model: str | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> "Placed":
+        """Fills a segmentation node with the cord, or raises spinalseg.Refusal and changes nothing.
+
+        :param points: two ends and any waypoints, in any order; they are found if this is None
+        :param segmentation: a new node is made if this is None
+        """
+        return self.jobs.segment(volume, points, segmentation, energy, refine, model, progress)
+
+
+class SpinalCordPathTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        self.testPhantom()
+
+    def testPhantom(self) -> None:
+        from spinalseg.phantoms import EXAMPLE_MR
+        from spinalseg.scene.selftest import dice_on
+
+        slicer.mrmlScene.Clear()
+        self.assertGreater(dice_on(EXAMPLE_MR.render(), SpinalCordPathLogic().process), 0.93)
+        self.delayDisplay("The cord matches the phantom's.")

@@ -1,0 +1,174 @@
+"""A panel's life cycle, its Apply button and its list of doubts."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import qt
+import slicer
+from slicer.i18n import tr
+from slicer.util import VTKObservationMixin
+
+from spinalseg.panel.choices import Choices
+from spinalseg.panel.export import ExportSection
+from spinalseg.panel.measures import MeasureSection
+from spinalseg.panel.placing import PlaceButton
+from spinalseg.panel.review import ReviewSection
+from spinalseg.panel.runner import Runner
+from spinalseg.progress import ProgressCallback
+from spinalseg.scene import frames, views
+from spinalseg.scene.frames import Node
+from spinalseg.scene.jobs import Placed
+from spinalseg.scene.segments import Segment, latest_segment, scan_of
+from spinalseg.structures import Structure
+from spinalseg.volume import Grid
+
+
+class Panel(VTKObservationMixin):
+    """The module's own form holds the inputs, and `shared.ui` is loaded into it for all that follows them."""
+
+    structure: Structure
+
+    def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
+        VTKObservationMixin.__init__(self)
+        self.logic, self._is_entered, self._scan = logic, False, None
+        form = slicer.util.loadUI(form_path)
+        slicer.util.findChild(form, "sharedArea").layout().addWidget(
+            slicer.util.loadUI(str(Path(__file__).with_name("shared.ui")))
+        )
+        layout.addWidget(form)
+        self.ui = ui = slicer.util.childWidgetVariables(form)
+        for widget in vars(ui).values():
+            if widget.className() == "qMRMLNodeComboBox":
+                widget.setMRMLScene(slicer.mrmlScene)
+        self.runner = Runner(ui, self.refresh)
+        self.choices = Choices(list(vars(ui).values()), self.refresh)
+        self.measures, self.export, self.review = MeasureSection(self), ExportSection(self), ReviewSection(self)
+        self.place_buttons: list[PlaceButton] = [self.measures.place_button]
+        ui.applyButton.connect("clicked()", self.on_apply)
+        ui.exampleButton.connect("clicked()", self.on_example)
+        ui.doubtTable.connect("cellClicked(int,int)", self._on_doubt_clicked)
+        scene = slicer.mrmlScene
+        for event in (scene.StartCloseEvent, scene.StartImportEvent):
+            self.addObserver(scene, event, self._on_scene_leaving)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self._on_scene_ready)
+
+    def segment(self, progress: ProgressCallback) -> Placed:
+        raise NotImplementedError
+
+    def on_example(self) -> None:
+        raise NotImplementedError
+
+    def missing(self) -> str:
+        """What keeps Apply from running."""
+        return "" if self.scan else tr("Load a scan, or press Example.")
+
+    @property
+    def scan(self) -> Node | None:
+        return self.ui.scanChoice.currentNode()
+
+    @property
+    def model(self) -> str | None:
+        return self.ui.modelChoice.currentPath or None
+
+    @property
+    def current_segment(self) -> Segment | None:
+        return latest_segment(self.ui.segmentationChoice.currentNode(), self.structure)
+
+    def enter(self) -> None:
+        self._is_entered = True
+        parameters = self.logic.getParameterNode()
+        if parameters.GetNodeReference("scanChoice") is None:
+            parameters.SetNodeReferenceID(
+                "scanChoice", slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
+            )
+        self._scan = parameters.GetNodeReference("scanChoice")
+        self.choices.restore(parameters)
+
+    def exit(self) -> None:
+        self._is_entered = False
+        self._let_go()
+
+    def cleanup(self) -> None:
+        self.runner.cancel()
+        self.exit()
+        self.removeObservers()
+
+    def _let_go(self) -> None:
+        self.choices.release()
+        self.measures.forget()
+        for button in self.place_buttons:
+            button.stop()
+
+    def _on_scene_leaving(self, scene: Any, event: str) -> None:
+        self.runner.cancel()
+        self._let_go()
+
+    def _on_scene_ready(self, scene: Any, event: str) -> None:
+        self.runner.say("")
+        if self._is_entered:
+            self.enter()
+
+    def refresh(self) -> None:
+        ui, is_idle = self.ui, not self.runner.is_busy
+        if self.scan is not self._scan:
+            earlier, self._scan = self._scan, self.scan
+            if earlier is not None:
+                self.on_other_scan()
+        missing, segment = self.missing(), self.current_segment
+        ui.applyButton.enabled = is_idle and not missing
+        ui.applyButton.toolTip = ui.missingLabel.text = missing
+        ui.missingLabel.visible = bool(missing)
+        for section in (ui.inputSection, ui.advancedSection, ui.reviewSection):
+            section.enabled = is_idle
+        for section in (ui.measureSection, ui.exportSection):
+            section.enabled = is_idle and segment is not None
+        self.measures.follow(segment)
+        self._list_doubts(segment)
+
+    def on_other_scan(self) -> None:
+        """One patient's points and segments must not be used on the next."""
+        for selector in (self.ui.pointsChoice, self.ui.discsChoice):
+            selector.setCurrentNode(None)
+        own = [
+            node
+            for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+            if self.scan and scan_of(node) is self.scan
+        ]
+        self.ui.segmentationChoice.setCurrentNode(
+            next((node for node in own if (s := latest_segment(node, self.structure)) and s.stored), None)
+        )
+        self.runner.say("")
+
+    def on_apply(self) -> None:
+        self.apply(live=False)
+
+    def apply(self, live: bool) -> None:
+        scan = self.scan
+        placed = self.runner.run(self.segment, live)
+        if placed is None:
+            return
+        result, node = placed.result, placed.segment.node
+        self.ui.segmentationChoice.setCurrentNode(node)
+        if self.ui.centreLineChoice.checked:
+            views.put_centre_line(node, scan, result.line)
+        if not live:
+            views.show_result(node, scan, result.line)
+        verdict = tr("Check the stretches below.") if result.doubts else tr("No doubts.")
+        self.runner.say(
+            " ".join([f"{result.structure.name}, {result.line.length_mm:.0f} mm.", verdict, *result.notices])
+        )
+        self.refresh()
+
+    def _list_doubts(self, segment: Segment | None) -> None:
+        doubts, table = segment.doubts if segment else [], self.ui.doubtTable
+        table.visible, table.rowCount = bool(doubts), len(doubts)
+        for row, doubt in enumerate(doubts):
+            for column, text in enumerate((f"{doubt.start_mm:.0f} - {doubt.end_mm:.0f}", doubt.reason)):
+                table.setItem(row, column, qt.QTableWidgetItem(text))
+
+    def _on_doubt_clicked(self, row: int) -> None:
+        if segment := self.current_segment:
+            in_frame = Grid((), frames.frame_from_local(segment.node)).to_ras(np.array(segment.doubts[row].centre_ras))
+            views.jump_to(frames.to_world(segment.node, in_frame))

@@ -1,0 +1,114 @@
+"""What is particular to the cord's panel: seeds, Find Cord, the live update and the change between visits."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import qt
+import slicer
+from slicer.i18n import tr
+from slicer.util import VTKObservationMixin
+
+from spinalseg.panel.base import Panel
+from spinalseg.panel.placing import PlaceButton, point_list
+from spinalseg.phantoms import EXAMPLE_MR
+from spinalseg.progress import ProgressCallback
+from spinalseg.scene import frames, jobs, tables, views
+from spinalseg.scene.frames import Node
+from spinalseg.scene.jobs import Placed
+from spinalseg.structures import CORD
+
+LIST_NAME = "Cord points"
+LIVE_DELAY_MS = 30
+
+
+class CordPanel(Panel):
+    structure = CORD
+
+    def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
+        self._point_watch, self._watched, self._traced = VTKObservationMixin(), None, np.empty((0, 3))
+        self._live_timer = qt.QTimer()
+        super().__init__(layout, form_path, logic)
+        ui = self.ui
+        self.place_buttons.append(
+            PlaceButton(ui.placeButton, ui.pointsChoice, LIST_NAME, lambda count: ["end"] * (2 - count) or ["via"])
+        )
+        ui.findButton.connect("clicked()", self._on_find)
+        ui.changeButton.connect("clicked()", self._on_change)
+        self._live_timer.setSingleShot(True)
+        self._live_timer.connect("timeout()", self._follow_points)
+
+    @property
+    def points(self) -> Node | None:
+        return self.ui.pointsChoice.currentNode()
+
+    def missing(self) -> str:
+        too_few = len(frames.read_points(self.points)) < 2
+        return super().missing() or (tr("Place two points in the cord, or press Find Cord.") if too_few else "")
+
+    def segment(self, progress: ProgressCallback) -> Placed:
+        ui, self._traced = self.ui, frames.read_points(self.points).ras
+        options = {"energy": ("learned", "paper")[ui.energyChoice.currentIndex], "refine": ui.refineChoice.checked}
+        return self.logic.process(
+            self.scan, self.points, ui.segmentationChoice.currentNode(), model=self.model, progress=progress, **options
+        )
+
+    def refresh(self) -> None:
+        super().refresh()
+        ui, can_run = self.ui, self.scan is not None and not self.runner.is_busy
+        ui.findButton.enabled = ui.placeButton.enabled = can_run
+        ui.changeButton.enabled = can_run and ui.secondVisitChoice.currentNode() is not None
+        if self.points is not self._watched:
+            self._watch(self.points)
+
+    def _let_go(self) -> None:
+        super()._let_go()
+        self._watch(None)
+        self._live_timer.stop()
+        self.logic.jobs.forget()
+
+    def _watch(self, points: Node | None) -> None:
+        self._point_watch.removeObservers()
+        self._watched = points
+        for event in ("PointModifiedEvent", "PointPositionDefinedEvent", "PointRemovedEvent") if points else ():
+            self._point_watch.addObserver(points, getattr(points, event), self._on_points_changed)
+
+    def _on_points_changed(self, points: Node, event: str) -> None:
+        self.refresh()
+        self._live_timer.start(LIVE_DELAY_MS)
+
+    def _follow_points(self) -> None:
+        segment = self.current_segment
+        has_moved = not np.array_equal(frames.read_points(self.points).ras, self._traced)
+        if has_moved and self.ui.liveChoice.checked and segment and segment.stored and not self.missing():
+            self.apply(live=True)
+
+    def on_example(self) -> None:
+        scan = frames.add_scan(EXAMPLE_MR.render().scan, "Phantom MR")
+        self.ui.scanChoice.setCurrentNode(scan)
+        views.show_scan(scan)
+
+    def _on_find(self) -> None:
+        seeds = self.runner.run(lambda progress: self.logic.jobs.find_seeds(self.scan, self.model, progress))
+        if seeds is None:
+            return
+        if len(frames.read_points(self.points)):
+            self.ui.pointsChoice.setCurrentNode(None)  # The user's own points stay in the scene.
+        points = point_list(self.ui.pointsChoice, LIST_NAME)
+        points.RemoveAllControlPoints()
+        for row, seed in enumerate(seeds.tolist()):
+            points.SetNthControlPointLabel(
+                points.AddControlPointWorld(seed), "end" if row in (0, len(seeds) - 1) else "via"
+            )
+        self.on_apply()
+
+    def _on_change(self) -> None:
+        second = self.ui.secondVisitChoice.currentNode()
+        change = self.runner.run(
+            lambda progress: jobs.measure_change(self.scan, second, self.points, self.model, progress)
+        )
+        self.ui.changeLabel.text = (
+            "\n".join([str(change), *(tr("Doubt: ") + doubt for doubt in change.doubts)]) if change else ""
+        )
+        if change and slicer.mrmlScene.IsNodePresent(second):
+            tables.put_table(second, "change", [asdict(change) | {"doubts": "; ".join(change.doubts)}])

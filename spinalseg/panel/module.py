@@ -1,0 +1,44 @@
+"""The little that Slicer loads at start-up. scipy and ITK wait until a panel is first opened."""
+
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+if TYPE_CHECKING:
+    from spinalseg.panel.base import Panel
+
+BATCH_SCRIPT = Path(__file__).resolve().parents[2] / "Resources" / "Scripts" / "batch.py"
+
+
+def describe(module: Any, title: str, purpose: str, command: str, paper: str) -> None:
+    module.title = title
+    module.categories = ["Segmentation"]
+    module.dependencies = ["Markups", "Segmentations", "Plots", "Tables"]
+    module.contributors = ["The SpinalSeg maintainers"]
+    module.helpText = (
+        f"<p>{purpose} Research software, not a medical device.</p><p>Without a window:</p>"
+        f'<p><code>Slicer --no-main-window --python-script "{escape(str(BATCH_SCRIPT))}" -- {command}</code></p>'
+    )
+    module.acknowledgementText = f"The method follows {paper}. The model card credits the public scans that trained it."
+
+
+class PanelWidget(ScriptedLoadableModuleWidget):
+    """Passes Slicer's life cycle on to a panel."""
+
+    def build(self) -> "Panel":
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        super().setup()
+        self.panel = self.build()
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.cleanup()

@@ -1,0 +1,116 @@
+"""The Review section: steps through a batch folder, and saves corrections into it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import slicer
+from slicer.i18n import tr
+
+from spinalseg.cohort.run import publish
+from spinalseg.cohort.store import Batch, CaseFolder
+from spinalseg.cohort.work import FRACTIONS, save_correction
+from spinalseg.doubts import Doubt
+from spinalseg.errors import Refusal
+from spinalseg.io.images import read_volume
+from spinalseg.measure.masks import with_edits
+from spinalseg.measure.profile import measure_profile
+from spinalseg.scene import frames, views
+from spinalseg.scene.frames import Node
+from spinalseg.scene.segments import latest_segment, put_segment, remove_segmentation, scan_of
+from spinalseg.volume import Volume, binary
+
+if TYPE_CHECKING:
+    from spinalseg.panel.base import Panel
+
+
+class ReviewSection:
+    def __init__(self, panel: "Panel") -> None:
+        self._panel, self._ui = panel, panel.ui
+        self._batch: Batch | None = None
+        self._index = 0
+        self._scan: Node | None = None
+        self._loaded: Volume | None = None  # The case's mask as it was opened.
+        for button, action in (
+            ("openBatch", self._open),
+            ("previous", self._previous),
+            ("next", self._next),
+            ("saveNext", self._save_and_next),
+        ):
+            getattr(self._ui, f"{button}Button").connect("clicked()", self._slot(action))
+        self._ui.reviewSteps.enabled = False
+
+    def _slot(self, action: Callable[[], object]) -> Callable[[], object]:
+        return lambda: self._panel.runner.run(lambda progress: action())
+
+    def _open(self) -> None:
+        batch = Batch.open(Path(self._ui.batchFolderChoice.currentPath))
+        if batch.settings.structure != self._panel.structure.key:
+            raise Refusal(f"This is a batch of the {batch.settings.structure}. Open it in that module.")
+        if self._may_leave():
+            self._batch, self._ui.reviewSteps.enabled = batch, True
+            self._show(0)
+
+    def _previous(self) -> None:
+        if self._may_leave():
+            self._show(self._index - 1)
+
+    def _next(self) -> None:
+        if self._may_leave():
+            self._show(self._index + 1)
+
+    def _save_and_next(self) -> None:
+        assert self._batch
+        if (correction := self._correction()) is not None:
+            save_correction(
+                CaseFolder(self._batch.root, self._batch.cases[self._index]), self._batch.settings, correction
+            )
+            publish(self._batch)
+        self._show(self._index + 1)
+
+    def _may_leave(self) -> bool:
+        return self._correction() is None or slicer.util.confirmOkCancelDisplay(tr("Discard the changes to this case?"))
+
+    def _segmentations(self) -> list[Node]:
+        return [
+            node
+            for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+            if self._scan and scan_of(node) is self._scan
+        ]
+
+    def _correction(self) -> Volume | None:
+        """The case's segment, if it differs from what was opened: painted on, or segmented again."""
+        nodes = self._segmentations()
+        chosen = self._ui.segmentationChoice.currentNode()
+        segment = latest_segment(chosen if chosen in nodes else next(iter(nodes), None), self._panel.structure)
+        fractions = segment and segment.local_fractions()[0]
+        if not fractions or self._loaded is None:
+            return fractions or None
+        return fractions if with_edits(self._loaded, binary(fractions))[1] else None
+
+    def _show(self, index: int) -> None:
+        assert self._batch
+        self._unload()
+        self._index = min(max(index, 0), len(self._batch.cases) - 1)
+        folder = CaseFolder(self._batch.root, self._batch.cases[self._index])
+        outcome = folder.outcome()
+        status = f"{outcome.status}. {outcome.reason}" if outcome else tr("not run yet.")
+        self._ui.reviewLabel.text = f"{self._index + 1} of {len(self._batch.cases)}: {folder.case.name}, {status}"
+        self._scan = frames.add_scan(read_volume(folder.case.image, folder.case.series), folder.case.name)
+        self._ui.scanChoice.setCurrentNode(self._scan)
+        self._panel.on_other_scan()
+        views.show_scan(self._scan)
+        if outcome and outcome.mask:
+            self._loaded = read_volume(folder / FRACTIONS)
+            segment = put_segment(
+                self._loaded, [Doubt(**each) for each in outcome.doubts], self._panel.structure, self._scan, None
+            )
+            self._ui.segmentationChoice.setCurrentNode(segment.node)
+            views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)
+
+    def _unload(self) -> None:
+        for node in self._segmentations():
+            remove_segmentation(node)
+        if self._scan and slicer.mrmlScene.IsNodePresent(self._scan):
+            slicer.mrmlScene.RemoveNode(self._scan)
+        self._scan = self._loaded = None

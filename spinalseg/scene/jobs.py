@@ -1,0 +1,105 @@
+"""What the modules' Logic classes do: nodes in, the API, nodes out. The scene changes only once the work is done."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import slicer
+
+from spinalseg import api
+from spinalseg.cord.method import EnergyName
+from spinalseg.errors import Refusal
+from spinalseg.io.acquisition import read_acquisition, read_dicom_acquisition
+from spinalseg.measure.change import Acquisition, Change
+from spinalseg.progress import ProgressCallback
+from spinalseg.results import Segmentation
+from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
+from spinalseg.scene.segments import Segment, put_segment
+from spinalseg.volume import Volume
+
+
+@dataclass(frozen=True)
+class Placed:
+    result: Segmentation
+    segment: Segment
+
+
+def _placed(result: Segmentation, scan: Node, segmentation: Node | None) -> Placed:
+    return Placed(result, put_segment(result.fractions, result.doubts, result.structure, scan, segmentation))
+
+
+def segment_canal(
+    scan: Node, points: Node | None, segmentation: Node | None, model: str | None, progress: ProgressCallback | None
+) -> Placed:
+    return _placed(
+        api.segment_canal(read_scan(scan), read_points(points, scan), model=model, progress=progress),
+        scan,
+        segmentation,
+    )
+
+
+class CordJobs:
+    """Keeps the last scan's energy for as long as the scan stays the same, so that moving a point is quick."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, api.CordSession] | None = None
+
+    def forget(self) -> None:
+        self._last = None
+
+    def segment(
+        self,
+        scan: Node,
+        points: Node | None,
+        segmentation: Node | None,
+        energy: EnergyName,
+        refine: bool,
+        model: str | None,
+        progress: ProgressCallback | None,
+    ) -> Placed:
+        session = self._session(scan, model, progress)
+        seeds = None if points is None else read_points(points, scan)
+        return _placed(session.segment(seeds, energy=energy, refine=refine, progress=progress), scan, segmentation)
+
+    def find_seeds(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> np.ndarray:
+        """In the world."""
+        return to_world(scan, self._session(scan, model, progress).find_seeds(progress))
+
+    def _session(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> api.CordSession:
+        image = scan and scan.GetImageData()
+        key = image and (scan.GetID(), image.GetMTime(), (frame_from_local(scan) @ local_affine(scan)).tobytes(), model)
+        if self._last is None or self._last[0] != key:
+            self._last = None  # Frees the old scan before the new one is read.
+            self._last = key, api.CordSession(read_scan(scan), model=model, progress=progress)
+        return self._last[1]
+
+
+def measure_change(
+    first: Node, second: Node, points: Node | None, model: str | None, progress: ProgressCallback | None
+) -> Change:
+    """Transforms are left out: the visits are registered here, and a warp would change the areas."""
+    if first is second:
+        raise Refusal("Both visits are the same scan. Select the later scan as the second visit.")
+    scans = [Volume(read_scan(node).voxels, local_affine(node)) for node in (first, second)]
+    seeds = read_points(points, first).ras
+    local = (np.column_stack([seeds, np.ones(len(seeds))]) @ np.linalg.inv(frame_from_local(first)).T)[:, :3]
+    acquisitions = _acquisition(first), _acquisition(second)
+    return api.measure_change(
+        scans[0], scans[1], local if len(local) else None, acquisitions=acquisitions, model=model, progress=progress
+    )
+
+
+def source_file(scan: Node) -> Path | None:
+    """The file that a scan came from, or the first of its DICOM files."""
+    if uids := scan.GetAttribute("DICOM.instanceUIDs"):
+        name = slicer.dicomDatabase.fileForInstance(uids.split()[0])
+    else:
+        name = scan.GetStorageNode() and scan.GetStorageNode().GetFileName()
+    return Path(name) if name and Path(name).is_file() else None
+
+
+def _acquisition(scan: Node) -> Acquisition:
+    path = source_file(scan)
+    if path is None:
+        return Acquisition()
+    return read_dicom_acquisition(path) if scan.GetAttribute("DICOM.instanceUIDs") else read_acquisition(path)

@@ -1,0 +1,172 @@
+"""Results as segments. Each keeps its fractions and doubts in a hidden volume, which is saved with the scene."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from spinalseg.doubts import Doubt
+from spinalseg.errors import Refusal
+from spinalseg.measure.masks import with_edits
+from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine
+from spinalseg.structures import Structure
+from spinalseg.volume import Grid, Volume, binary
+
+_SCAN_ROLE = "SpinalSeg.scan"
+_SEGMENT, _STRUCTURE, _DOUBTS = "SpinalSeg.segment", "SpinalSeg.structure", "SpinalSeg.doubts"
+_FRACTIONS_ROLE = "SpinalSeg.fractions"
+
+
+@dataclass(frozen=True)
+class Segment:
+    node: Node  # The segmentation.
+    id: str
+
+    @property
+    def stored(self) -> Node | None:
+        """The hidden volume, if this segment is one of our results."""
+        return next((each for each in _stored_results(self.node) if each.GetAttribute(_SEGMENT) == self.id), None)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """With their centres in the segmentation's own space."""
+        return [Doubt(**each) for each in json.loads(self.stored.GetAttribute(_DOUBTS))] if self.stored else []
+
+    def mask(self) -> Volume | None:
+        """As it is now, in the segmentation's own space. None if it is empty."""
+        image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+        if not self.node.GetSegmentation().ContainsRepresentation("Binary labelmap"):
+            self.node.CreateBinaryLabelmapRepresentation()
+        if not self.node.GetBinaryLabelmapRepresentation(self.id, image) or image.IsEmpty():
+            return None
+        image.GetImageToWorldMatrix(matrix)
+        voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1]).T > 0
+        mask = Volume(voxels, Grid((), slicer.util.arrayFromVTKMatrix(matrix)).shifted(image.GetExtent()[::2]))
+        return mask.cropped(box) if (box := mask.occupied_box(margin=1)) else None
+
+    def local_fractions(self) -> tuple[Volume | None, bool]:
+        """The segment with its fractions where the user has left it alone, and whether it is the user's work."""
+        mask, stored = self.mask(), self.stored
+        if mask is None:
+            return None, True
+        if stored is None:
+            return Volume(np.pad(mask.voxels, 2), mask.grid.shifted((-2, -2, -2))), True
+        return with_edits(Volume(slicer.util.arrayFromVolume(stored).T, local_affine(stored)), mask)
+
+    def world_fractions(self) -> Volume:
+        fractions = self.local_fractions()[0]
+        if fractions is None:
+            raise Refusal("The segment is empty. Press Apply, or paint it.")
+        return in_world(fractions, self.node)
+
+
+def _stored_results(node: Node) -> list[Node]:
+    found = (
+        node.GetNthNodeReference(_FRACTIONS_ROLE, n) for n in range(node.GetNumberOfNodeReferences(_FRACTIONS_ROLE))
+    )
+    return [each for each in found if each and node.GetSegmentation().GetSegment(each.GetAttribute(_SEGMENT))]
+
+
+def latest_segment(node: Node | None, structure: Structure) -> Segment | None:
+    """Our newest result for the structure or, in a segmentation from elsewhere, the first segment."""
+    if node is None or not node.GetSegmentation().GetNumberOfSegments():
+        return None
+    stored = _stored_results(node)
+    if ours := [each for each in stored if each.GetAttribute(_STRUCTURE) == structure.key]:
+        return Segment(node, ours[-1].GetAttribute(_SEGMENT))
+    return None if stored else Segment(node, node.GetSegmentation().GetNthSegmentID(0))
+
+
+def scan_of(node: Node) -> Node | None:
+    return node.GetNodeReference(_SCAN_ROLE) or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+
+
+def put_segment(fractions: Volume, doubts: list[Doubt], structure: Structure, scan: Node, node: Node | None) -> Segment:
+    """Fills `node`, or a new segmentation. It replaces our last result for this scan only if nobody has edited that.
+
+    Fractions and doubts are in the scan's frame.
+    """
+    scene = slicer.mrmlScene
+    if not scene.IsNodePresent(scan) or (node and not scene.IsNodePresent(node)):
+        raise Refusal("The scan or the segmentation was deleted during the run. Select them again.")
+    if node and node.GetSegmentation().GetNumberOfSegments() and node.GetTransformNodeID() != scan.GetTransformNodeID():
+        raise Refusal(f"{node.GetName()} lies under another transform than the scan. Choose a new segmentation.")
+    node = node or scene.AddNewNodeByClass(
+        "vtkMRMLSegmentationNode", scene.GenerateUniqueName(f"{scan.GetName()} {structure.key}")
+    )
+    if not node.GetSegmentation().GetNumberOfSegments():
+        _attach(node, scan)
+    segment = latest_segment(node, structure)
+    if not (
+        segment
+        and segment.stored
+        and segment.stored.GetNodeReference(_SCAN_ROLE) is scan
+        and not segment.local_fractions()[1]
+    ):
+        segment = _add_segment(node, structure, scan)
+    to_local = Grid((), np.linalg.inv(frame_from_local(scan)))
+    local = Volume(fractions.voxels, to_local.ijk_to_ras @ fractions.ijk_to_ras)
+    stored = segment.stored
+    assert stored
+    stored.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(local.ijk_to_ras))
+    slicer.util.updateVolumeFromArray(stored, np.ascontiguousarray(local.voxels.T))
+    stored.SetAttribute(
+        _DOUBTS, json.dumps([asdict(d) | {"centre_ras": to_local.to_ras(d.centre_ras).tolist()} for d in doubts])
+    )
+    set_mask(segment, binary(local), local_affine(scan))
+    return segment
+
+
+def set_mask(segment: Segment, mask: Volume, scan_affine: np.ndarray) -> None:
+    """Writes only the mask's own extent on the scan's voxels, so that a large scan costs no more than a small one."""
+    first = np.rint(Grid((), scan_affine).to_ijk(mask.ijk_to_ras[:3, 3])).astype(int)
+    image = slicer.vtkOrientedImageData()
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(scan_affine))
+    image.SetExtent(*np.column_stack([first, first + mask.grid.shape - 1]).ravel().tolist())
+    image.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.T.ravel(), deep=True))
+    # On a layer that it shares, writing one segment would erase the others where they overlap.
+    segment.node.GetSegmentation().SeparateSegmentLabelmap(segment.id)
+    slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(image, segment.node, segment.id)
+
+
+def _attach(node: Node, scan: Node) -> None:
+    # The transform comes first: without it, the reference geometry would apply the scan's twice.
+    node.SetAndObserveTransformNodeID(scan.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
+    node.SetNodeReferenceID(_SCAN_ROLE, scan.GetID())
+    node.CreateDefaultDisplayNodes()
+    put_beside(node, scan)
+
+
+def put_beside(node: Node, scan: Node) -> None:
+    """In the same folder of the data tree."""
+    tree = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(slicer.mrmlScene)
+    scan_item, item = (
+        tree.GetItemByDataNode(each) or tree.CreateItem(tree.GetSceneItemID(), each) for each in (scan, node)
+    )
+    tree.SetItemParent(item, tree.GetItemParent(scan_item))
+
+
+def _add_segment(node: Node, structure: Structure, scan: Node) -> Segment:
+    segmentation = node.GetSegmentation()
+    names = {segmentation.GetNthSegment(n).GetName() for n in range(segmentation.GetNumberOfSegments())}
+    name = next(each for n in range(1, len(names) + 2) if (each := structure.name + f" {n}" * (n > 1)) not in names)
+    segment_id = segmentation.AddEmptySegment("", name, [channel / 255 for channel in structure.colour])
+    segmentation.GetSegment(segment_id).SetTerminology(structure.terminology)
+    stored = slicer.vtkMRMLScalarVolumeNode()
+    stored.SetName(slicer.mrmlScene.GenerateUniqueName(f"{node.GetName()} fractions"))
+    stored.SetHideFromEditors(True)
+    stored.SetAttribute(_SEGMENT, segment_id)
+    stored.SetAttribute(_STRUCTURE, structure.key)
+    stored.SetAttribute(_DOUBTS, "[]")
+    slicer.mrmlScene.AddNode(stored).SetNodeReferenceID(_SCAN_ROLE, scan.GetID())
+    node.AddNodeReferenceID(_FRACTIONS_ROLE, stored.GetID())
+    return Segment(node, segment_id)
+
+
+def remove_segmentation(node: Node) -> None:
+    for each in (*_stored_results(node), node):
+        slicer.mrmlScene.RemoveNode(each)
