@@ -1,0 +1,121 @@
+"""The whole method on phantoms with known cords. Training uses another generator."""
+
+import numpy as np
+import pytest
+
+import spinalseg
+from spinalseg.cord.network import Network
+from spinalseg.phantoms import MrPhantom
+from support.checks import area, pieces, reasons_at
+
+
+def segmented(options, **settings):
+    phantom = MrPhantom(**options).render()
+    return phantom, spinalseg.segment_cord(phantom.scan, phantom.line.points_ras[[0, -1]], **settings)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"contrast": "T1"},
+        {"bow_mm": 30, "size_mm": (56, 100, 130)},
+        {"scoliosis_deg": 80, "size_mm": (90, 80, 120)},
+        {"spacing_mm": (0.8, 0.8, 5)},
+    ],
+    ids=str,
+)
+def test_the_cord_is_right_and_not_doubted(options):
+    phantom, result = segmented(options)
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.96
+    assert not result.doubts
+
+
+def test_slices_eighteen_millimetres_apart():
+    phantom, result = segmented({"spacing_mm": (0.8, 0.8, 18), "size_mm": (56, 80, 72)})
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.92
+
+
+@pytest.mark.parametrize("contrast", ["T1", "T2"])
+def test_the_papers_energy_decides_the_polarity_itself(contrast):
+    phantom, result = segmented({"contrast": contrast}, energy="paper", refine=False)
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.85
+
+
+def test_t1_and_t2_give_one_area():
+    assert area(segmented({"contrast": "T1"})[1]) == pytest.approx(area(segmented({})[1]), rel=0.03)
+
+
+def test_a_cord_of_35_square_millimetres():
+    assert area(segmented({"cord_mm": (8, 5.57)})[1]) == pytest.approx(35, rel=0.05)
+
+
+def test_two_percent_of_atrophy_is_read():
+    before, after = (area(segmented({"cord_mm": (12 * size, 8 * size)})[1]) for size in (1, 0.99))
+    assert 100 * (after / before - 1) == pytest.approx(-1.99, abs=0.5)
+
+
+def test_a_squeezed_cord_is_unbroken_and_reads_half_its_depth():
+    _, result = segmented({"squeezes": ((0, 4),)})
+    (narrowing,) = spinalseg.find_narrowings(spinalseg.measure_mask(result))
+    assert pieces(result) == 1
+    assert narrowing.diameter_ap_mm == pytest.approx(4, abs=0.7)
+    assert narrowing.compression_percent == pytest.approx(50, abs=8)
+
+
+def test_a_lesion_as_bright_as_fluid_stays_inside():
+    profile = spinalseg.measure_mask(segmented({"lesion_mm": (-7.5, 7.5)})[1])
+    assert profile.mean(where=abs(profile["s_mm"]) < 7.5) == pytest.approx(np.pi * 24, rel=0.05)
+
+
+@pytest.mark.parametrize("void_mm", [(-7.5, 7.5), (-1, 2)])
+def test_a_void_is_bridged_and_doubted(void_mm):
+    phantom, result = segmented({"void_mm": void_mm})
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.96
+    assert "signal void" in reasons_at(result, 0)
+
+
+@pytest.mark.parametrize("contrast", ["T1", "T2"])
+def test_no_cord_is_invented_below_the_conus(contrast):
+    scan = MrPhantom(contrast, conus_at_mm=-15, bow_mm=0).render().scan
+    result = spinalseg.segment_cord(scan, [(0, 0, 45), (0, 0, -48)])
+    assert result.line.points_ras[-1, 2] == pytest.approx(-12, abs=5)
+    assert "seed beyond the cord" in reasons_at(result, -20)
+
+
+@pytest.mark.parametrize("contrast", ["T1", "T2"])
+def test_without_seeds_it_stops_in_the_lower_medulla_and_at_the_conus(contrast):
+    scan = MrPhantom(contrast, size_mm=(56, 80, 180), conus_at_mm=-65, medulla_at_mm=50).render().scan
+    upper, *_, lower = spinalseg.CordSession(scan).find_seeds()[:, 2]
+    assert (upper, lower) == pytest.approx((55, -62), abs=10)
+
+
+def test_a_sagittal_stack_keeps_its_line_and_doubts_its_area():
+    phantom, result = segmented({"spacing_mm": (4, 0.7, 0.7), "scoliosis_deg": 10})
+    assert max(phantom.line.locate(point)[1] for point in result.line.points_ras) < 1.5
+    assert any(reason.startswith("area unreliable") for reason in reasons_at(result, 0))
+
+
+def test_a_waypoint_chooses_between_two_cords():
+    one = MrPhantom(size_mm=(28, 60, 90), bow_mm=0, void_mm=None).render().scan
+    voxels = np.concatenate([one.voxels, one.voxels])
+    two = one.with_voxels(voxels)
+    through_other = spinalseg.segment_cord(two, [(0, 0, 44), (0, 0, -44), (28, 0, 0)])
+    assert through_other.fractions.sample(np.array([(28.0, 0, 0)]), 0) > 0.5
+    assert through_other.doubts
+
+
+def test_moving_a_seed_reuses_the_energy(mr, monkeypatch):
+    session, seeds = spinalseg.CordSession(mr.scan), mr.line.points_ras[[0, -1]]
+    rows, original = [], Network.log_odds
+
+    def counting(network, features):
+        answers = original(network, features)
+        rows.append(len(answers) * (answers.shape[1] == 16))
+        return answers
+
+    monkeypatch.setattr(Network, "log_odds", counting)
+    session.segment(seeds)
+    first = sum(rows)
+    session.segment(np.add(seeds, (1, 1, 0)))
+    assert 0 <= sum(rows) - first < 0.1 * first

@@ -1,0 +1,66 @@
+import json
+from datetime import date
+
+import numpy as np
+import pytest
+
+import spinalseg
+from spinalseg import Refusal
+from spinalseg.io.masks import write_volume
+from spinalseg.phantoms import MrPhantom
+from spinalseg.resample import onto
+from support.checks import read_csv
+from support.dicom import write_series
+from support.shapes import moved, turned
+
+
+def later_visit(scan, line, shrink=0.98):
+    """Moved, and shrunk across the cord."""
+    centre, along = line.points_ras.mean(0), line.tangents.mean(0) / np.linalg.norm(line.tangents.mean(0))
+    warp = np.eye(4)
+    warp[:3, :3] = turned((2, -1.5, 3))[:3, :3] @ (shrink * np.eye(3) + (1 - shrink) * np.outer(along, along))
+    warp[:3, 3] = centre - warp[:3, :3] @ centre + (1.3, -2.2, 3.4)
+    return onto(moved(scan, warp), scan.grid, order=3)
+
+
+def test_two_percent_across_reads_four_in_area_and_swapping_inverts_it(mr_sample):
+    first, second = mr_sample.scan, later_visit(mr_sample.scan, mr_sample.clean.line)
+    forward = spinalseg.measure_change(first, second, dates=(date(2020, 1, 1), date(2022, 1, 1)))
+    assert forward.change_percent == pytest.approx(-3.96, abs=0.5)
+    assert forward.change_percent_per_year == pytest.approx(forward.change_percent / 2, rel=0.01)
+    backward = spinalseg.measure_change(second, first)
+    assert (1 + forward.change_percent / 100) * (1 + backward.change_percent / 100) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_same_stretch_is_compared_when_coverage_and_table_differ(data):
+    scan = spinalseg.read_volume(data / "mr/errsm18_t2/image.nii.gz").upright()
+    upper, lower = scan.cropped(np.s_[:, :, 80:]), moved(scan.cropped(np.s_[:, :, :150]), turned((3, 0, 2), (5, 9, 70)))
+    change = spinalseg.measure_change(upper, lower)
+    assert change.change_percent == pytest.approx(0, abs=0.3)  # The two scans' mean areas differ by a quarter.
+    assert change.length_mm == pytest.approx(68, abs=6)
+    assert any("position in the bore" in doubt for doubt in change.doubts)
+
+
+def test_two_people_are_not_compared_in_silence(data):
+    try:
+        doubts = spinalseg.measure_change(
+            *(data / f"mr/{name}_t2/image.nii.gz" for name in ("errsm18", "errsm21"))
+        ).doubts
+    except Refusal as refusal:
+        doubts = [str(refusal)]
+    assert any("match" in doubt for doubt in doubts)
+
+
+def test_dates_scanner_and_sequence_come_from_dicom_and_bids(console, mr):
+    write_series(
+        mr.scan, console.folder / "a", modality="MR", intercept=0, StudyDate="20200101", Manufacturer="A", EchoTime=100
+    )
+    write_volume(MrPhantom(size_mm=(56, 72, 60), scoliosis_deg=6, seed=1).render().scan, "b.nii")
+    (console.folder / "b.json").write_text(
+        json.dumps({"AcquisitionDateTime": "2021-01-01T10:00:00", "Manufacturer": "B", "EchoTime": 0.1, "FlipAngle": 9})
+    )
+    console("change", "a", "b.nii", "-o", "change.csv")
+    (row,) = read_csv("change.csv")
+    assert float(row["years"]) == pytest.approx(1, abs=0.01)
+    assert float(row["change_percent"]) == pytest.approx(0, abs=0.4)
+    assert row["doubts"] == "the scanner differs (maker)"

@@ -1,0 +1,264 @@
+"""Clicks through both panels on the test host."""
+
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import slicer
+
+import spinalseg
+from spinalseg.io.masks import write_volume
+from spinalseg.phantoms import CtPhantom, MrPhantom
+from spinalseg.scene import frames
+from support.checks import read_csv
+from support.dicom import write_series
+from support.scene import contents, segment_array, view_centre
+
+
+def opened(host, verb, volume=None):
+    scan = volume and frames.add_scan(volume, "scan")
+    panel = host.open("SpinalCanalSeg" if verb == "canal" else "SpinalCordPath").panel
+    if scan:
+        slicer.util.setSliceViewerLayers(background=scan, fit=True)
+    return panel, panel.ui
+
+
+def place(host, button, *points, view="Yellow"):
+    host.click(button)
+    for point in points:
+        host.layout.slices[view].click(point)
+
+
+def test_clicking_through_gives_the_consoles_mask(host, console, sample):
+    write_volume(sample.scan, "scan.nrrd")
+    frames.add_scan(sample.scan.cropped(np.s_[:9, :9, :9]), "another")
+    scan = slicer.util.loadVolume(str(console.folder / "scan.nrrd"))
+    panel, ui = opened(host, sample.verb)
+    assert panel.scan is scan
+    assert ui.advancedSection.collapsed
+    if sample.verb == "cord":
+        assert (ui.applyButton.enabled, "two points" in ui.applyButton.toolTip) == (False, True)
+        place(host, ui.placeButton, *sample.seeds, sample.seeds.mean(0))  # The third click places nothing.
+        placed = frames.read_points(panel.points).ras
+        assert placed == pytest.approx(sample.seeds, abs=0.3)
+        assert not ui.placeButton.checked
+    ui.centreLineChoice.checked = True
+    host.click(ui.applyButton)
+    points = (
+        [word for point in placed for word in ("--point", *(f"{mm:.9f}" for mm in point))]
+        if sample.verb == "cord"
+        else []
+    )
+    console(sample.verb, "scan.nrrd", "-o", "mask.nrrd", *points)
+    segment = panel.current_segment
+    assert np.array_equal(segment_array(segment, scan), spinalseg.read_volume("mask.nrrd").voxels)
+    assert segment.node.GetSegmentation().ContainsRepresentation("Closed surface")
+    assert sample.clean.fractions.sample(view_centre(host)[None], 0) > 0.5
+    assert slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")[0].GetCurveLengthWorld() == pytest.approx(
+        sample.clean.line.length_mm, abs=2
+    )
+    assert not host.dialogs
+
+
+@pytest.mark.parametrize(("verb", "button"), [("canal", "applyButton"), ("cord", "findButton")])
+def test_the_example(host, verb, button):
+    panel, ui = opened(host, verb)
+    assert (ui.applyButton.enabled, ui.missingLabel.text) == (False, "Load a scan, or press Example.")
+    host.click(ui.exampleButton)
+    host.click(getattr(ui, button))
+    assert "No doubts" in ui.statusLabel.text
+    assert spinalseg.measure_mask(panel.current_segment.world_fractions()).line.length_mm > 90
+
+
+@pytest.mark.parametrize("act", ["cancel", "close", "delete", "refuse", "fail"])
+def test_a_run_that_ends_early_leaves_the_scene_as_it_was(host, ct, mr, monkeypatch, act):
+    panel, ui = opened(host, "canal", mr.scan if act == "refuse" else ct.scan)
+    steps, before = [], []
+
+    def midway():
+        steps.append((ui.progressBar.format, ui.applyButton.enabled))
+        {
+            "cancel": lambda: host.click(ui.cancelButton),
+            "close": slicer.mrmlScene.Clear,
+            "delete": lambda: slicer.mrmlScene.RemoveNode(panel.scan),
+        }.get(act, list)()
+        before.extend(contents())
+
+    if act == "fail":
+        monkeypatch.setattr("spinalseg.canal.method.place_wall", lambda *_: 1 / 0)
+    host.later(midway)
+    host.click(ui.applyButton)
+    assert steps == [("Reading", False)]
+    assert contents() == before
+    assert len(host.dialogs) == (act in ("delete", "refuse", "fail"))
+    assert not ui.progressRow.visible
+
+
+def test_a_doubt_is_listed_and_a_click_jumps_there(host):
+    _, ui = opened(host, "canal", CtPhantom(screws_at_mm=27, bow_mm=0).render().scan)
+    host.click(ui.applyButton)
+    assert ui.doubtTable.rowCount == 1
+    host.click_row(ui.doubtTable, 0)
+    assert view_centre(host) == pytest.approx((0, 0, 27), abs=2)
+
+
+def test_one_click_mends_the_canal(host):
+    panel, ui = opened(host, "canal", CtPhantom(legs_at_mm=-20, bow_mm=0).render().scan)
+    host.click(ui.applyButton)
+    place(host, ui.outsideButton, (0, 0, 0))
+    host.click(ui.applyButton)
+    assert spinalseg.measure_mask(panel.current_segment.world_fractions())["s_mm"].min() > 0
+    assert panel.current_segment.node.GetSegmentation().GetNumberOfSegments() == 1
+
+
+def test_dragging_or_adding_a_point_updates_the_cord(host, mr):
+    panel, ui = opened(host, "cord", mr.scan)
+
+    def length_mm():
+        host.wait(0.15)
+        return spinalseg.measure_mask(panel.current_segment.world_fractions()).line.length_mm
+
+    place(host, ui.placeButton, *mr.line.at([10, 30]))
+    host.click(ui.applyButton)
+    assert length_mm() == pytest.approx(20, abs=2)
+    host.layout.slices["Yellow"].drag(*mr.line.at([30, 45]))
+    assert length_mm() == pytest.approx(35, abs=2)
+    place(host, ui.placeButton, mr.line.at(2))
+    assert length_mm() == pytest.approx(43, abs=2)
+    panel.points.SetNthControlPointPosition(0, 500, 0, 0)
+    assert length_mm() == pytest.approx(43, abs=2)
+    assert (ui.statusLabel.text.startswith("Not updated: Seed 1"), host.dialogs) == (True, [])
+
+
+def test_another_scan_does_not_inherit_points_or_segments(host, mr):
+    panel, ui = opened(host, "cord", mr.scan)
+    host.click(ui.findButton)
+    first, result = panel.scan, panel.current_segment
+    ui.scanChoice.setCurrentNode(frames.add_scan(mr.scan, "other"))
+    assert (panel.points, panel.current_segment) == (None, None)
+    ui.scanChoice.setCurrentNode(first)
+    assert panel.current_segment == result
+
+
+def test_choices_doubts_and_fractions_survive_a_saved_scene(host, tmp_path):
+    frames.add_scan(MrPhantom(size_mm=(9, 9, 9)).render().scan, "first")
+    panel, ui = opened(host, "cord")
+    ui.scanChoice.setCurrentNode(frames.add_scan(MrPhantom(void_mm=(0, 6)).render().scan, "chosen"))
+    ui.marginChoice.value, ui.liveChoice.checked = 7.0, False
+    host.click(ui.findButton)
+    soft = panel.current_segment.world_fractions()
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    slicer.mrmlScene.Clear()
+    assert (ui.marginChoice.value, ui.liveChoice.checked, ui.doubtTable.rowCount) == (0, True, 0)
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    assert (panel.scan.GetName(), ui.marginChoice.value, ui.liveChoice.checked, ui.doubtTable.rowCount) == (
+        "chosen",
+        7,
+        False,
+        1,
+    )
+    assert spinalseg.evaluate(panel.current_segment.world_fractions(), soft).jaccard_pve > 0.9999
+    host.click(ui.applyButton)
+    assert panel.current_segment.node.GetSegmentation().GetNumberOfSegments() == 1
+
+
+def test_measures_follow_an_edit_and_are_linked_to_the_views(host, mr):
+    panel, ui = opened(host, "cord", mr.scan)
+    host.click(ui.findButton)
+    ui.measureSection.collapsed = False
+    host.click(ui.measureButton)
+
+    def column(name, role="profile"):
+        return slicer.util.arrayFromTableColumn(
+            panel.current_segment.node.GetNodeReference(f"SpinalSeg.{role}"), name
+        ).copy()
+
+    before = column("area_mm2")
+    host.click_row(ui.measureTable, 20)
+    assert view_centre(host)[2] == pytest.approx(column("s_mm")[20], abs=0.2)
+    assert column("distance_mm", "position") == [20]
+    assert slicer.util.getNodesByClass("vtkMRMLPlotChartNode")[0].GetNumberOfPlotSeriesNodes() == 2
+    painted = segment_array(panel.current_segment, panel.scan)
+    painted[:35, :, 8:14] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(
+        painted.T, panel.current_segment.node, panel.current_segment.id, panel.scan
+    )
+    host.wait(0.6)
+    assert np.nanmin(column("area_mm2")) < 0.7 * np.nanmin(before)
+    assert column("area_mm2")[5:20] == pytest.approx(before[5:20], rel=0.004)
+    place(host, ui.discButton, np.add(mr.line.at(5), (0, 9, 0)))
+    ui.tableChoice.currentIndex = 1
+    host.click(ui.measureButton)
+    assert column("length_mm", "measures") == [30]
+
+
+def test_change_between_visits(host, mr):
+    _, ui = opened(host, "cord", mr.scan)
+    later = MrPhantom(size_mm=(56, 72, 60), scoliosis_deg=6, cord_mm=(11.76, 7.84), seed=2).render().scan
+    ui.secondVisitChoice.setCurrentNode(frames.add_scan(later, "later"))
+    host.click(ui.changeButton)
+    assert slicer.util.arrayFromTableColumn(slicer.util.getNode("later change"), "change_percent") == pytest.approx(
+        [-3.96], abs=0.5
+    )
+    assert "Rescans" in ui.changeLabel.text
+
+
+def test_export(host, console, ct):
+    write_series(ct.scan, console.folder / "study")
+    _, ui = opened(host, "canal", ct.scan)
+    host.click(ui.applyButton)
+    ui.dicomFolderChoice.currentPath, ui.exportFileChoice.currentPath, ui.marginChoice.value = "study", "rs.dcm", 3.0
+    host.click(ui.exportButton)
+    assert [roi.ROIName for roi in pydicom.dcmread("rs.dcm").StructureSetROISequence] == [
+        "SpinalCanal",
+        "SpinalCanal_PRV03",
+    ]
+
+
+def test_reviewing_a_batch(host, console, mr):
+    for name in "ab":
+        write_volume(mr.scan, f"{name}.nii")
+    Path("c.nii").write_text("broken")
+    spinalseg.run_batch("cord", ["a.nii", "b.nii", "c.nii"], "out")
+    panel, ui = opened(host, "cord")
+    ui.batchFolderChoice.currentPath = "out"
+    host.click(ui.openBatchButton)
+    painted = segment_array(panel.current_segment, panel.scan)
+    painted[..., 30:] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(
+        painted.T, panel.current_segment.node, panel.current_segment.id, panel.scan
+    )
+    host.answer = False
+    host.click(ui.nextButton)
+    assert (ui.reviewLabel.text[:6], "Discard" in host.dialogs.pop()) == ("1 of 3", True)
+    host.click(ui.saveNextButton)
+    assert (ui.reviewLabel.text[:6], len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"))) == ("2 of 3", 1)
+    host.click(ui.saveNextButton)
+    assert "3 of 3: c, refused" in ui.reviewLabel.text
+    table = read_csv("out/results.csv")
+    assert [row["corrected"] for row in table] == ["yes", "no", ""]
+    assert np.array_equal(spinalseg.read_volume(Path("out", table[0]["mask"])).voxels, painted)
+    spinalseg.run_batch("cord", ["a.nii", "b.nii", "c.nii"], "out")
+    assert read_csv("out/results.csv") == table
+
+
+@pytest.mark.parametrize("consent", [False, True])
+def test_pyamg_is_installed_only_with_consent(host, monkeypatch, consent):
+    calls, host.answer = [], consent
+    monkeypatch.setattr(slicer.util, "pip_install", calls.append)
+    host.click(opened(host, "canal")[1].installButton)
+    assert (len(host.dialogs), len(calls)) == (1, consent)
+
+
+def test_the_host_refuses_what_slicer_lacks(host):
+    _, ui = opened(host, "canal")
+    for misuse in (
+        lambda: ui.scanChoice.setNoneEnabled,
+        lambda: ui.advancedSection.setCollapsed,
+        lambda: ui.liveChoice.connect("checkStateChanged(Qt::CheckState)", print),
+    ):
+        with pytest.raises(AttributeError):
+            misuse()
+    with pytest.raises(TypeError):
+        ui.statusLabel.text()
