@@ -1,7 +1,6 @@
 """Slicer module: the bony spinal canal in a CT, with no clicks."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +12,8 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleTest,
 )
 
-if find_spec("spinalseg") is None:  # A build has the package beside this file; a checkout has it one folder up.
-    sys.path.append(str(Path(__file__).resolve().parents[1]))
+if (Path(__file__).resolve().parents[1] / "spinalseg").is_dir():  # A checkout; a build has the package beside this file.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from spinalseg.panel.module import PanelWidget, describe
 from spinalseg.progress import ProgressCallback

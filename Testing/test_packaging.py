@@ -52,8 +52,7 @@ def click_through(root, *module_paths):
     start = f"import sys; sys.path += {[*libraries, str(CHECKOUT / 'Testing')]!r}; from host.application import main; main()"
     command = [
         sys.executable,
-        "-S",
-        "-c",
+        "-S", "-E", "-c",
         start,
         "--additional-module-paths",
         *module_paths,

@@ -44,7 +44,7 @@ class CentreLine:
         nearest = np.linalg.norm(offsets, axis=1).argmin()
         along = offsets[nearest] @ self.tangents[nearest]
         aside = np.linalg.norm(offsets[nearest] - along * self.tangents[nearest])
-        return float(self.distances_mm[nearest] + along), float(aside)
+        return round(float(self.distances_mm[nearest] + along), 3), float(aside)
 
     def extended(self, above_mm: float, below_mm: float) -> Self:
         """Continued straight, along the direction of the last 10 mm at each end."""

@@ -84,21 +84,23 @@ def _label_map() -> Refusal:
 
 
 def _ct_offset(values: Array, strict: bool = False) -> float | None:
-    """CT has most of its tissue in a narrow band round water, and some fat or air below it."""
+    """What was added to HU, or None if this is not CT. `strict` is for refusing an MR, which must not happen by chance."""
+
+    def share(low: float, high: float) -> float:
+        return float(((values >= low) & (values < high)).mean())
+
     if np.ptp(values) <= 256:
         return None
-    for offset in (0.0, 1024.0):
-        hu = values - offset
-        tissue = hu[hu > -400]
-        if len(tissue) < 0.005 * len(hu) or (hu < -40).mean() < 0.005:
-            continue
-        near_water = (abs(tissue) < 170).mean()
-        if offset == 0 and near_water > 0.35 and not (strict and hu.min() > -200 and (hu < -40).mean() < 0.05):
-            if not strict or (hu < -700).mean() > 0.02 or (tissue < -200).mean() < 0.5 * (abs(tissue + 90) < 50).mean():
-                return offset
-        # A bright MR can have a peak near 1000 too, but not one with so little between it and the air.
-        if offset and near_water > 0.45 and (tissue < -200).mean() < (0.06 if strict else 0.15):
-            air = values[(values > -50) & (values < 60)]
-            if not strict or ((abs(tissue - 30) < 50).mean() > 0.3 and (tissue > 500).any()):
-                return 1000.0 if len(air) and np.median(air) < 12 else offset
-    return None
+    # Interpolation gives an MR a thin tail below zero, but no peak of air or fat.
+    has_air_or_fat = share(-1100, -800) > 0.01 or share(-130, -70) > max(0.005, 0.7 * share(-55, -25))
+    if has_air_or_fat and share(-150, 150) > 0.15 * share(-400, np.inf):
+        return 0.0
+    # Bright fluid can lie near 1000 too, but it is not most of the body, with so little just below it.
+    soft_tissue, air = share(850, 1170), values[(values > -50) & (values < 60)]
+    if soft_tissue < max(0.03, 3 * share(450, 800), 0.4 * share(450, np.inf)):
+        return None
+    if share(1030, 1110) < 0.15 * soft_tissue:  # No muscle.
+        return None
+    if strict and (len(air) < 0.02 * len(values) or share(1300, np.inf) < 0.01 * soft_tissue):
+        return None
+    return 1000.0 if len(air) and np.median(air) < 12 else 1024.0

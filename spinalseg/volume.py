@@ -84,8 +84,12 @@ class Grid:
 
     def ras_order(self) -> tuple[int, ...]:
         """The voxel axes that run nearest to right, anterior and superior."""
-        cosines = abs(self.directions)
-        return max(permutations(range(3)), key=lambda order: cosines[(0, 1, 2), order].sum())
+        return self.ras_orders()[0]
+
+    def ras_orders(self) -> list[tuple[int, ...]]:
+        """The same, followed by any other order that is nearly as good, as happens at about 45 degrees."""
+        fits = {order: abs(self.directions[(0, 1, 2), order]).sum() for order in permutations(range(3))}
+        return sorted((order for order in fits if fits[order] > max(fits.values()) - 0.1), key=lambda order: -fits[order])
 
     def require_within_limits(self) -> None:
         extent_mm = self.spacing_mm * self.shape
@@ -143,9 +147,9 @@ class Volume:
             np.flip(self.voxels, axis), self.grid.shifted(unit * (self.grid.shape[axis] - 1), 1 - 2 * unit)
         )
 
-    def upright(self) -> Self:
+    def upright(self, order: tuple[int, ...] | None = None) -> Self:
         """The same image, as a view whose i, j and k run nearest to right, anterior and superior."""
-        order = self.grid.ras_order()
+        order = order or self.grid.ras_order()
         volume = type(self)(self.voxels.transpose(order), self.ijk_to_ras[:, [*order, 3]])
         for axis in np.flatnonzero(np.diag(volume.ijk_to_ras)[:3] < 0):
             volume = volume.flipped(int(axis))

@@ -96,13 +96,12 @@ def test_a_sagittal_stack_keeps_its_line_and_doubts_its_area():
     assert any(reason.startswith("area unreliable") for reason in reasons_at(result, 0))
 
 
-def test_a_waypoint_chooses_between_two_cords():
-    one = MrPhantom(size_mm=(28, 60, 90), bow_mm=0, void_mm=None).render().scan
-    voxels = np.concatenate([one.voxels, one.voxels])
-    two = one.with_voxels(voxels)
-    through_other = spinalseg.segment_cord(two, [(0, 0, 44), (0, 0, -44), (28, 0, 0)])
-    assert through_other.fractions.sample(np.array([(28.0, 0, 0)]), 0) > 0.5
-    assert through_other.doubts
+def test_a_waypoint_steers_the_path_where_the_scan_shows_nothing():
+    scan = MrPhantom(size_mm=(56, 80, 120), bow_mm=0, void_mm=(-22, 22)).render().scan
+    ends, waypoint = [(0, 0, 55), (0, 0, -55)], (0, 12, 0)
+    misses_mm = [spinalseg.segment_cord(scan, seeds).line.locate(waypoint)[1] for seeds in (ends, [*ends, waypoint])]
+    assert misses_mm[0] > 10
+    assert misses_mm[1] < 6
 
 
 def test_moving_a_seed_reuses_the_energy(mr, monkeypatch):

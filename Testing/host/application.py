@@ -80,7 +80,12 @@ class Host:
         return widget
 
     def click(self, button):
-        """With the mouse, so a disabled button does nothing."""
+        """With the mouse, so a disabled button does nothing. A collapsed section round it is opened first."""
+        parent = unwrap(button)
+        while parent := parent.parent():
+            if getattr(parent, "values", {}).get("collapsed"):
+                wrap(parent).collapsed = False
+                self.qt.processEvents()
         QtTest.QTest.mouseClick(unwrap(button), QtCore.Qt.LeftButton)
 
     def click_row(self, table, row):

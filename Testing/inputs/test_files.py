@@ -40,12 +40,13 @@ def test_a_truncated_file_is_refused(console, ct_sample, name, share):
     assert "truncated" in console.refusal("canal", name, "-o", "mask.nii")
 
 
-def test_a_file_damaged_in_the_middle_is_refused(console, ct):
-    masks.write_volume(ct.scan, "scan.nii.gz")
-    content = bytearray((console.folder / "scan.nii.gz").read_bytes())
+@pytest.mark.parametrize("name", ["scan.nii.gz", "scan.nrrd"])
+def test_a_file_damaged_in_the_middle_is_refused(console, ct, name):
+    masks.write_volume(ct.scan, name)
+    content = bytearray((console.folder / name).read_bytes())
     content[200_000:200_400] = bytes(400)
-    (console.folder / "scan.nii.gz").write_bytes(content)
-    assert "damaged" in console.refusal("canal", "scan.nii.gz", "-o", "mask.nii")
+    (console.folder / name).write_bytes(content)
+    assert "damaged" in console.refusal("canal", name, "-o", "mask.nii")
 
 
 @pytest.mark.parametrize(("side", "cause"), [(30_000, "over the limit"), (1200, "truncated")])

@@ -52,7 +52,8 @@ def test_clicking_through_gives_the_consoles_mask(host, console, sample):
     )
     console(sample.verb, "scan.nrrd", "-o", "mask.nrrd", *points)
     segment = panel.current_segment
-    assert np.array_equal(segment_array(segment, scan), spinalseg.read_volume("mask.nrrd").voxels)
+    shown = frames.read_scan(scan).with_voxels(segment_array(segment, scan))  # Slicer may reverse the slices.
+    assert np.array_equal(shown.upright().voxels, spinalseg.read_volume("mask.nrrd").upright().voxels)
     assert segment.node.GetSegmentation().ContainsRepresentation("Closed surface")
     assert sample.clean.fractions.sample(view_centre(host)[None], 0) > 0.5
     assert slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")[0].GetCurveLengthWorld() == pytest.approx(
@@ -224,6 +225,7 @@ def test_reviewing_a_batch(host, console, mr):
     panel, ui = opened(host, "cord")
     ui.batchFolderChoice.currentPath = "out"
     host.click(ui.openBatchButton)
+    assert not host.dialogs
     painted = segment_array(panel.current_segment, panel.scan)
     painted[..., 30:] = 0
     slicer.util.updateSegmentBinaryLabelmapFromArray(

@@ -25,7 +25,7 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
         *doubts_where(support < 0.35, line, "bridged gap", min_mm=8),
         *doubts_where(_streaked(wall), line, "metal"),
         *doubts_where(wall.has_contrast, line, "contrast in the sac"),
-        *doubts_where(known < 0.75, line, "weak wall", min_mm=4),
+        *doubts_where(known < 0.82, line, "weak wall", min_mm=4),
         *doubts_where(odd, line, "odd area", min_mm=2),
     ]
     for end, at_mm in ((top, 0.0), (bottom, line.length_mm)):

@@ -116,6 +116,7 @@ def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array
 def _poses(coarse: Volume) -> Iterator[Volume]:
     yield coarse
     if is_oblique(coarse):
+        yield from (coarse.upright(order) for order in coarse.grid.ras_orders() if order != (0, 1, 2))
         yield onto(coarse, world_grid(coarse.grid.corners_ras(), VOXEL_MM), outside=-1000.0)
     yield coarse.flipped(1)  # A prone patient under a supine header.
 

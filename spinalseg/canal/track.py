@@ -39,7 +39,7 @@ def find_track(probability: Array, inside: Array, outside: Array) -> Track | Non
     steering = np.zeros_like(support)
     for i, j, k in inside - corner:
         distance = np.hypot(*(np.indices(support.shape[:2]) - np.array([i, j])[:, None, None]))
-        steering[..., np.clip(round(k), 0, support.shape[2] - 1)] += (FORCE - 0.1 * distance) * (distance < 4)
+        steering[..., max(round(k) - 3, 0) : round(k) + 4] += ((FORCE - 0.1 * distance) * (distance < 4))[..., None]
     track = _grow(support, steering, np.array([]))
     if track and len(
         vetoes := [point for point in outside - corner if np.linalg.norm(track.points - point, axis=1).min() < 2.3]

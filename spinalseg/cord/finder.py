@@ -25,7 +25,7 @@ def find_seeds(stack: Stack, cord_map: CordMap, progress: Progress) -> Array:
     """Points in RAS, upper first: the two ends, and waypoints where the cord is long."""
     track = _follow(_survey(stack, cord_map, progress), stack, cord_map, progress)
     presence = presence_on(cord_map.log_odds, track)
-    extent = cord_extent(presence * stands_out(stack.slices, cord_map.log_odds, track, presence), stack.gap_mm)
+    extent = cord_extent(presence * stands_out(stack.slices, cord_map.log_odds, track, presence), track, stack.gap_mm)
     track, presence = track[extent], presence[extent]
     if len(track) < 2 or len(track) * stack.gap_mm < MIN_LENGTH_MM or np.quantile(presence, 0.75) < 0.8:
         raise _no_cord()
@@ -89,6 +89,6 @@ def _medulla_length(stack: Stack, log_odds: Array, track: Array) -> int:
         sum(np.logical_and.accumulate(side, 1).sum(1) for side in (row[:, 12:], row[:, 11::-1]))
         for row in (alike[:, :, 12], alike[:, 12])
     )
-    size_mm = np.maximum(np.minimum(across, deep / slant[: len(images)]) - 1, drawn_mm[: len(images)])
-    swollen = np.flatnonzero(ndimage.median_filter(size_mm, 3) > MEDULLA_SWELL * np.median(drawn_mm[below]))
-    return int(swollen[-1]) + 1 if len(swollen) else 0
+    size_mm = np.maximum(np.minimum(across, deep / slant[: len(images)]), drawn_mm[: len(images)])
+    votes = np.where(size_mm > MEDULLA_SWELL * np.median(drawn_mm[below]), 1, -0.5)
+    return int(np.concatenate([[1], votes.cumsum()]).argmax())  # One swollen slice alone is noise.

@@ -13,7 +13,7 @@ from spinalseg.cord.energy import learned_energy, paper_energy
 from spinalseg.cord.model import CordModel
 from spinalseg.cord.outline import RAYS, refine_outline
 from spinalseg.cord.path import CORRIDOR_MM, CordPath, Span, find_path
-from spinalseg.cord.presence import PRESENT, cord_extent, presence_on, stands_out
+from spinalseg.cord.presence import PRESENT, cord_extent, presence_on, stands_out, windows_on
 from spinalseg.cord.region import CordMap
 from spinalseg.cord.seeds import Seeds
 from spinalseg.cord.shapes import HALF_SIZE, SIZE
@@ -61,7 +61,7 @@ class Tracer:
             path = self.search(span, energy, progress)
         presence = presence_on(self.cord_map.log_odds, path.track)
         seen = presence * stands_out(stack.slices, self.cord_map.log_odds, path.track, presence)
-        extent = self._extent(seen, seeds) if energy == "learned" else slice(0, len(presence))
+        extent = self._extent(seen, path.track, seeds, span) if energy == "learned" else slice(0, len(presence))
         cut_short = (extent.start * stack.gap_mm > 4, (len(presence) - extent.stop) * stack.gap_mm > 4)
         with progress.step("Refining the outline", 0.75):
             ends = [path.track[row] for row in (extent.start, extent.stop - 1)]
@@ -72,7 +72,9 @@ class Tracer:
             trust = np.clip(presence / PRESENT, 0.05, 1) * ~ndimage.binary_dilation(
                 voids, iterations=1 + int(2 / stack.fine.grid.spacing_mm[2])
             )
-            outline = refine_outline(stack.fine, tube, trust, self.model.outline, progress)
+            heights = stack.fine.grid.to_ijk(np.concatenate([seeds.points_ras, ends_ras]))[:, 2]
+            clicked = np.isin(np.arange(len(rows)), np.clip(np.rint(heights) - np.rint(heights[-2]).clip(0), 0, len(rows) - 1))
+            outline = refine_outline(stack.fine, tube, trust, clicked, self.model.outline, progress)
         tube = outline.tube if refine else tube
         line = CentreLine.through(tube.centroids_ras, smoothing_mm=4.0)
         doubts = find_doubts(outline, presence, voids, stack.fine, line)
@@ -83,17 +85,14 @@ class Tracer:
 
     def search(self, span: Span, energy: EnergyName, progress: Progress, corridor_mm: int = CORRIDOR_MM) -> CordPath:
         box, shapes = span.box(self.stack.slices.shape), self.model.shape.shapes
-        if energy == "learned":
-            energies = [learned_energy(self.cord_map.log_odds[box], shapes)]
-        else:  # The scan decides between a bright and a dark cord: the cheaper path wins.
-            energies = [
-                paper_energy(self.stack.slices[box], shapes, self.model.spread_limits, bright)
-                for bright in (True, False)
-            ]
         corner = np.array([part.start for part in box[1:]])
-        return min(
-            (find_path(each, span, corner, progress, corridor_mm) for each in energies), key=lambda path: path.cost
-        )
+        if energy == "learned":
+            return find_path(learned_energy(self.cord_map.log_odds[box], shapes), span, corner, progress, corridor_mm)
+        # The scan decides between a bright and a dark cord: whichever fits better at the seeds.
+        options = [paper_energy(self.stack.slices[box], shapes, self.model.spread_limits, bright) for bright in (True, False)]
+        at_seeds = span.seeds - (box[0].start, *corner)
+        best = min(options, key=lambda each: windows_on(each.of_mean_shape(), at_seeds, 2).min((1, 2)).sum())
+        return find_path(best, span, corner, progress, corridor_mm)
 
     def _require_seeds_on_cord(self, seeds: Seeds, span: Span, progress: Progress) -> None:
         """A seed with no cord under it is a mistake if there is cord beside it. Otherwise it may lie past an end."""
@@ -111,8 +110,8 @@ class Tracer:
             ):
                 raise Refusal(f"{seeds.name(index)} is not in the cord, which passes beside it. Move it into the cord.")
 
-    def _extent(self, presence: Array, seeds: Seeds) -> slice:
-        extent = cord_extent(presence, self.stack.gap_mm)
+    def _extent(self, presence: Array, track: Array, seeds: Seeds, span: Span) -> slice:
+        extent = cord_extent(presence, track, self.stack.gap_mm)
         if (presence[extent] > PRESENT).sum() < min(
             len(presence), max(2, 8 / self.stack.gap_mm)
         ) * 0.7 or presence.max() < 0.7:
@@ -120,7 +119,9 @@ class Tracer:
                 f"No spinal cord shows between the seeds, starting from {seeds.name(0)}. "
                 "Check that this is an MR of the cord and that each seed lies inside it."
             )
-        return extent
+        rows = span.seeds[:, 0].astype(int) - span.slices.start
+        held = rows[presence[rows] > 0.8]  # A seed on clear cord is never cut off.
+        return slice(held.min(initial=extent.start), held.max(initial=extent.stop - 1) + 1)
 
     def _tube_on_fine_slices(self, path: CordPath, ends_ras: Array) -> tuple[Tube, Array]:
         """The path's outlines in each of the scan's slices between the ends, and their fractional rows in the path."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.centreline import interpolate_rows, smoothed
+from spinalseg.cord.edge import edge_offsets
 from spinalseg.cord.network import Network, sigmoid
 from spinalseg.progress import Progress
 from spinalseg.sections import ray_angles
@@ -32,11 +33,14 @@ class Outline:
     blur_mm: Array  # (sections, rays): how unsure the network is of each radius.
 
 
-def refine_outline(image: Volume, tube: Tube, trust: Array, network: Network, progress: Progress) -> Outline:
-    """`tube` has a section in each of a run of the image's slices. Where `trust` is 0, the neighbours' shape is carried across."""
+def refine_outline(image: Volume, tube: Tube, trust: Array, clicked: Array, network: Network, progress: Progress) -> Outline:
+    """`tube` has a section in each of a run of the image's slices.
+
+    Where `trust` is 0 the neighbours' shape and place are carried across, but a `clicked` section keeps its place.
+    """
     gap_mm = image.grid.spacing_mm[2]
     for _ in range(PASSES):
-        tube = tube.about(_steady_centres(tube.centroids_ras, trust, gap_mm))
+        tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) | clicked, gap_mm))
         features = ribbon_features(image, tube).reshape(-1, FEATURE_COUNT)
         inside = sigmoid(network.log_odds(features)).reshape(*tube.radii_mm.shape, -1)
         radii = tube.radii_mm + (inside - 0.5).sum(-1) * ANSWER_STEP_MM
@@ -44,13 +48,12 @@ def refine_outline(image: Volume, tube: Tube, trust: Array, network: Network, pr
         weights = (SHARP_EDGE_MM / np.maximum(blur_mm, SHARP_EDGE_MM)) ** 2 * trust[:, None] + 1e-4
         tube = Tube(tube.sections, fit_radii(radii, weights, along=1.0 / gap_mm**2, around=0.004))
         progress.tick()
-    return Outline(tube, blur_mm)
+    radii = tube.radii_mm + edge_offsets(image, tube)
+    return Outline(Tube(tube.sections, fit_radii(radii, weights, along=1.0 / gap_mm**2, around=0.004)), blur_mm)
 
 
-def _steady_centres(centroids: Array, trust: Array, gap_mm: float) -> Array:
+def _steady_centres(centroids: Array, trusted: Array, gap_mm: float) -> Array:
     rows = np.arange(len(centroids))
-    trusted = trust > 0.3
-    trusted[[0, -1]] = True
     return smoothed(interpolate_rows(rows, rows[trusted], centroids[trusted]), 3.0 / gap_mm)
 
 

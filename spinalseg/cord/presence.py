@@ -44,17 +44,34 @@ def stands_out(slices: Array, log_odds: Array, track: Array, presence: Array) ->
         return np.ones(len(track), bool)
     is_dark = np.median([np.median(images[row][rim[row]]) - cores[row] for row in upper]) > 0
     round_it = np.hypot(*np.indices(images.shape[1:]) - 8) < 8
-    fluid = np.quantile(images[:, round_it], 0.9 if is_dark else 0.1, axis=1)
-    contrast = (fluid - cores if is_dark else cores - fluid) / (np.maximum(fluid, cores) + 0.01)
-    return contrast > 0.25 * np.median(contrast[upper])
+    darkest, brightest = np.quantile(images[:, round_it], [0.1, 0.9], axis=1)
+    contrast = (brightest - cores if is_dark else cores - darkest) / (brightest + 0.01)
+    return contrast > 0.3 * np.median(contrast[upper])
 
 
-def cord_extent(presence: Array, gap_mm: float) -> slice:
-    """The run of slices in which cord outweighs gaps. A nerve root beyond the conus does not extend it."""
-    totals = np.concatenate([[0], np.cumsum(np.where(presence > PRESENT, presence, -0.3))])
+def cord_extent(presence: Array, track: Array, gap_mm: float) -> slice:
+    """The slices in which cord outweighs gaps. Neither a nerve root past the conus nor a likeness off to one side extends them."""
+    parts = np.split(np.arange(len(track)), _jumps(presence > PRESENT, track, gap_mm))
+    # The cord comes from above, so of two parts that are about as good the upper one is it.
+    worth = [presence[rows].sum() for rows in parts]
+    rows = next(rows for rows, each in zip(parts, worth) if each >= 0.5 * max(worth))
+    totals = np.concatenate([[0], np.cumsum(np.where(presence[rows] > PRESENT, presence[rows], -0.3))])
     stop = int((totals - np.minimum.accumulate(totals)).argmax())
     start = int(totals[: stop + 1].argmin())
-    for first, last in runs(presence > 0.85):  # Clear cord counts however long the gap before it.
+    for first, last in runs(presence[rows] > 0.85):  # Clear cord counts however long the gap before it.
         if (last - first) * gap_mm >= 10:
             start, stop = min(start, first), max(stop, last)
-    return slice(start, stop)
+    return slice(rows[0] + start, rows[0] + stop)
+
+
+def _jumps(is_present: Array, track: Array, gap_mm: float) -> list[int]:
+    """The ends of gaps after which the track resumes far from where it was heading."""
+    span, found = max(1, round(8 / gap_mm)), []
+    for first, last in runs(~is_present):
+        if first > 1 and last < len(track):
+            before, after = max(first - 2, 1), min(last + 2, len(track) - 1)
+            heading = (track[before] - track[max(before - span, 0)]) / min(span, before)
+            miss_mm = np.linalg.norm(track[after] - track[before] - heading * (after - before))
+            if miss_mm > 4 + 0.3 * (after - before) * gap_mm:
+                found.append(last)
+    return found

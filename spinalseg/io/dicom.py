@@ -12,7 +12,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.errors import InvalidDicomError
 
 from spinalseg.errors import Refusal
-from spinalseg.io.images import lenient_itk, read_volume
+from spinalseg.io.images import quiet_itk, read_volume
 from spinalseg.io.lps import FLIP
 from spinalseg.volume import Array, Grid, Volume
 
@@ -63,7 +63,7 @@ class Series:
         grid = self.grid()
         grid.require_within_limits()
         voxels = np.empty(grid.shape[::-1], np.int16)
-        with lenient_itk():
+        with quiet_itk():
             for k, path in enumerate(self.files):
                 try:
                     pixels = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))[0]

@@ -6,7 +6,8 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from math import prod
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from spinalseg.volume import Array, Grid, Volume, require_scalar_volume
 
 MAX_COMPRESSION = 1100  # Deflate cannot pack tighter, so a smaller file cannot hold what its header claims.
 MAX_SHEAR = 0.01  # The cosine between two axes; less is rounding.
+_GZIP = b"\x1f\x8b"
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".mha")
 
 
@@ -31,9 +33,12 @@ def read_volume(path: PathLike, series: str | None = None) -> Volume:
         from spinalseg.io.dicom import choose_series
 
         return choose_series(path, series).read()
-    with opened(path) as reader:
+    with opened(path) as reader, ThreadPoolExecutor(1) as second_core:
         affine = _checked_affine(reader, path)
-        return Volume(voxels_of(reader.Execute()), affine)
+        checksum = second_core.submit(_verify_gzip, path)
+        voxels = voxels_of(reader.Execute())
+        checksum.result()
+        return Volume(voxels, affine)
 
 
 @contextmanager
@@ -42,30 +47,51 @@ def opened(path: Path) -> Iterator[sitk.ImageFileReader]:
     if not path.is_file():
         raise Refusal(f"{path} does not exist. Check the path.")
     try:
-        with _named_for_itk(path) as name, lenient_itk():
+        with _named_for_itk(path) as name, quiet_itk(), ExitStack() as stack:
             reader = sitk.ImageFileReader()
             reader.SetFileName(str(name))
-            reader.ReadImageInformation()
+            try:
+                reader.ReadImageInformation()
+            except RuntimeError:
+                stack.enter_context(_accepting_skewed_axes())
+                reader.ReadImageInformation()
             yield reader
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise _damaged(path) from error
 
 
 @contextmanager
-def lenient_itk() -> Iterator[None]:
-    """ITK accepts NIfTI axes that rounding has skewed, and keeps its warnings off the console."""
-    variable = "ITK_NIFTI_SFORM_PERMISSIVE"
-    before, warned = os.environ.get(variable), sitk.ProcessObject.GetGlobalWarningDisplay()
-    os.environ[variable] = "1"
+def quiet_itk() -> Iterator[None]:
+    warned = sitk.ProcessObject.GetGlobalWarningDisplay()
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
         yield
     finally:
         sitk.ProcessObject.SetGlobalWarningDisplay(warned)
+
+
+@contextmanager
+def _accepting_skewed_axes() -> Iterator[None]:
+    """Only for a file that ITK refuses: otherwise this would change its choice between qform and sform."""
+    variable = "ITK_NIFTI_SFORM_PERMISSIVE"
+    before, os.environ[variable] = os.environ.get(variable), "1"
+    try:
+        yield
+    finally:
         if before is None:
             del os.environ[variable]
         else:
             os.environ[variable] = before
+
+
+def _verify_gzip(path: Path) -> None:
+    """ITK stops short of a NIfTI file's checksum, and would return damaged voxels as they come."""
+    with path.open("rb") as file:
+        if file.read(2) == _GZIP:
+            file.seek(0)
+            stream = gzip.GzipFile(fileobj=file)
+            while stream.read(1 << 22):
+                pass
 
 
 @contextmanager
@@ -100,7 +126,7 @@ def _checked_affine(reader: sitk.ImageFileReader, path: Path) -> Array:
     if suffix in (".nii", ".nii.gz"):
         if not nifti_is_whole(reader, path):
             raise _damaged(path)
-        return _sheared_sform(reader, affine)
+        return _nifti_affine(reader, affine)
     return affine
 
 
@@ -110,7 +136,7 @@ def nifti_is_whole(reader: sitk.ImageFileReader, path: Path) -> bool:
         int(float(reader.GetMetaData("vox_offset"))) + prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) // 8
     )
     with path.open("rb") as file:
-        if file.read(2) != b"\x1f\x8b":
+        if file.read(2) != _GZIP:
             return path.stat().st_size >= needed
         file.seek(-4, os.SEEK_END)
         if int.from_bytes(file.read(), "little") == needed % 2**32:  # A gzip stream ends with its length.
@@ -119,12 +145,15 @@ def nifti_is_whole(reader: sitk.ImageFileReader, path: Path) -> bool:
         return stream.seek(needed) == needed
 
 
-def _sheared_sform(reader: sitk.ImageFileReader, affine: Array) -> Array:
-    """A gantry tilt shears the sform, and ITK would square it. Otherwise ITK's choice stands, as in Slicer."""
+def _nifti_affine(reader: sitk.ImageFileReader, itk_affine: Array) -> Array:
+    """ITK's choice, which is what Slicer shows, unless it has had to square the sform, as it does a gantry tilt."""
     if reader.GetMetaData("sform_code") == "0":
-        return affine
+        return itk_affine
     sform = np.array([*(reader.GetMetaData(f"srow_{axis}").split() for axis in "xyz"), (0, 0, 0, 1)], float)
-    return sform if np.linalg.det(sform) and is_sheared(Grid((), sform)) else affine
+    if not np.linalg.det(sform):
+        return itk_affine
+    was_corrected = reader.HasMetaDataKey("ITK_sform_corrected") and reader.GetMetaData("ITK_sform_corrected") == "YES"
+    return sform if was_corrected or is_sheared(Grid((), sform)) else itk_affine
 
 
 def is_sheared(grid: Grid) -> bool:

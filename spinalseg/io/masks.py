@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
 from spinalseg.io.files import PathLike, atomically, require_writable, split_name
-from spinalseg.io.images import is_sheared, lenient_itk, nifti_is_whole, opened
+from spinalseg.io.images import is_sheared, quiet_itk, nifti_is_whole, opened
 from spinalseg.io.lps import FLIP
 from spinalseg.itk import to_itk
 from spinalseg.results import RECORD_FORMAT, Segmentation
@@ -79,7 +79,9 @@ def write_volume(volume: Volume, path: PathLike, structure: Structure | None = N
     if suffix == ".seg.nrrd" and structure:
         for key, value in _segment_fields(volume, structure).items():
             image.SetMetaData(key, value)
-    with atomically(path) as draft, lenient_itk():
+    with atomically(path) as draft, quiet_itk():
+        if suffix == ".nii":  # Meets a full disk here, before ITK meets it and prints on the console.
+            draft.write_bytes(bytes(volume.voxels.nbytes + 352))
         try:
             sitk.WriteImage(image, str(draft), useCompression=suffix != ".nii", compressionLevel=1)
             _require_whole(draft, suffix, volume.voxels.nbytes)

@@ -78,6 +78,8 @@ def _from_table(path: Path) -> Points:
             columns = ["xyz"[axes.index(key)] if key and key in tuple(axes) else key for key in keys]
             system = system if axes == "xyz" else axes
         elif columns:
+            if any(row[len(columns) + 2 * ("associatednodeid" in columns) :]):
+                raise Refusal(f"{path}, line {line} has more cells than the heading. Write decimals with a point, like -12.5.")
             cells = dict(zip(columns, row))
             status = row[len(columns)] if len(row) > len(columns) and "associatednodeid" in columns else ""
             if status in ("", _FCSV_DEFINED) and cells.get("defined", "1").lower() not in ("0", "false"):

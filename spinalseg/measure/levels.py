@@ -57,6 +57,8 @@ def discs_from_points(points: Points) -> dict[int, Array]:
 
 def discs_from_image(labels: Volume, profile: Profile) -> dict[int, Array]:
     """From one of the toolbox's files: a voxel or so at each disc, or a mask whose values are levels."""
+    from scipy.spatial import KDTree  # Slow to import, and only needed here.
+
     ijk = np.argwhere(labels.voxels > 0)
     values, ras = np.rint(labels.voxels[tuple(ijk.T)]).astype(int), labels.grid.to_ras(ijk)
     numbers = [int(number) for number in np.unique(values) if 0 < number < len(VERTEBRAE)]
@@ -67,23 +69,19 @@ def discs_from_image(labels: Volume, profile: Profile) -> dict[int, Array]:
     if np.median([np.ptp(ras[values == number, 2]) for number in numbers]) < 6:
         return {number: ras[values == number].mean(0) for number in numbers}
     # A disc is known only where one level gives way to the next; the outer two may be cut short.
-    edges = {number: ras[values == number] for number in numbers}
-    distances = {
-        number: np.array([profile.line.locate(point)[0] for point in points[:: len(points) // 300 + 1]])
-        for number, points in edges.items()
-    }
     line = profile.line.extended(400, 400)
+    along_mm = line.distances_mm[KDTree(line.points_ras).query(ras)[1]]
+    distances = {number: along_mm[values == number] for number in numbers}
     return {
-        number: line.at(400 + (_outer_edge(distances[number - 1], 1) + _outer_edge(distances[number], -1)) / 2)
+        number: line.at((_outer_edge(distances[number - 1], 1) + _outer_edge(distances[number], -1)) / 2)
         for number in numbers
         if number - 1 in numbers
     }
 
 
 def _outer_edge(distances_mm: Array, side: int) -> float:
-    """The end of an evenly filled stretch, from its quartiles, which a slanted boundary does not move."""
-    low, high = np.quantile(distances_mm, [0.25, 0.75])
-    return float((low + high) / 2 + side * (high - low))
+    """The end of an evenly filled stretch, from its mean and spread, which a slanted boundary hardly moves."""
+    return float(distances_mm.mean() + side * np.sqrt(3) * distances_mm.std())
 
 
 def with_levels(profile: Profile, discs: dict[int, Array]) -> Profile:

@@ -92,10 +92,10 @@ class CtPhantom:
             ellipse_depth(right, front + half_deep + 15 * size, 3.5 * size, 15 * size), slab(-0.2, 0.5)
         )
         wings = np.minimum(ellipse_depth(right, front + 0.6 * half_deep, 33 * size, 4 * size), slab(0.05, 0.33))
-        back = np.maximum(laminae, spinous)
+        bone = np.maximum.reduce([np.minimum(column, slab(0, 0.78)), pedicles, wings, laminae, spinous])
         if self.laminectomy_mm:
-            back = np.where((frame.along > self.laminectomy_mm[0]) & (frame.along < self.laminectomy_mm[1]), -5, back)
-        bone = np.maximum.reduce([np.minimum(column, slab(0, 0.78)), pedicles, wings, back])
+            lower, upper = self.laminectomy_mm
+            bone = np.where((frame.along > lower) & (frame.along < upper) & (front < -abs(right) / 2), -5, bone)
         bone = np.where(spine, np.minimum(bone, -canal), -5)
         hu = blend(hu, frame.inside(column) * spine, DISC_HU)
         hu = blend(hu, frame.inside(canal) * spine, CANAL_HU)
