@@ -1,8 +1,13 @@
 """Named steps: reported to the caller, and timed for the record."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
+
+Part = TypeVar("Part")
+Answer = TypeVar("Answer")
 
 ProgressCallback = Callable[[str, float], None]
 """Takes the step's name and the share of the run that is done. It may raise to stop the run."""
@@ -30,3 +35,15 @@ class Progress:
     def pulse(self, step: str, done: float) -> None:
         """A callback for a run nested in the current step."""
         self.tick()
+
+
+def on_two_cores(work: Callable[[Part], Answer], parts: Sequence[Part], progress: Progress) -> list[Answer]:
+    """For array work, which frees the interpreter. Progress is reported from the calling thread only."""
+    if len(parts) == 1:
+        return [work(parts[0])]
+    answers = []
+    with ThreadPoolExecutor(2) as pool:
+        for start in range(0, len(parts), 2):  # In pairs, so that Cancel never waits for a queue.
+            answers += pool.map(work, parts[start : start + 2])
+            progress.tick()
+    return answers

@@ -8,7 +8,7 @@ from scipy import ndimage
 from spinalseg.progress import Progress
 from spinalseg.volume import Array, Grid, Volume
 
-SLAB_VOXELS = 4_000_000
+SLAB_VOXELS = 2_000_000
 OBLIQUE_DEG = 22.0
 
 
@@ -32,15 +32,24 @@ def regrid(
         _tent_weights(volume.grid.shape[a], firsts[a] + steps[a] * np.arange(counts[a]), steps[a]) for a in order
     )
     target = np.empty((len(slow), len(middle), len(fast)), np.float32)
-    rows = max(1, int(SLAB_VOXELS / source[0].size / max(steps[order[0]], 1)))
-    for start in range(0, len(slow), rows):
-        weights = slow[start : start + rows]
-        used = np.flatnonzero(weights.any(0))
-        slab = middle @ (convert(source[used[0] : used[-1] + 1]) @ fast.T)
-        target[start : start + rows] = np.tensordot(weights[:, used[0] : used[-1] + 1], slab, 1)
+    middle_bands, fast_bands = _bands(middle, 32), _bands(fast, 64)
+    for rows, used, weights in _bands(slow, max(1, int(SLAB_VOXELS / source[0].size / max(steps[order[0]], 1)))):
+        slab = convert(source[used])
+        slab = np.concatenate([band @ slab[:, inputs] for _, inputs, band in middle_bands], 1)
+        slab = np.concatenate([slab[..., inputs] @ band.T for _, inputs, band in fast_bands], 2)
+        target[rows] = np.tensordot(weights, slab, 1)
         if progress:
             progress.tick()
     return Volume(target.transpose(np.argsort(order)), volume.grid.shifted(firsts, steps))
+
+
+def _bands(weights: Array, rows: int) -> list[tuple[slice, slice, Array]]:
+    """A banded matrix as dense blocks: a few rows each, with the columns that they use."""
+    blocks = []
+    for start in range(0, len(weights), rows):
+        first, last = np.flatnonzero(weights[start : start + rows].any(0))[[0, -1]]
+        blocks.append((slice(start, start + rows), slice(first, last + 1), weights[start : start + rows, first : last + 1]))
+    return blocks
 
 
 def _tent_weights(count: int, positions: Array, step: float) -> Array:

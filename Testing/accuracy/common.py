@@ -49,7 +49,7 @@ def stretches(result, reference):
 def doubt_rows(scored, wrong_below):
     for name, pairs in scored.items():
         scores, flagged = np.array(pairs).T
-        yield name, *(f"{int(flagged[rows].sum())} of {rows.sum()}" + f" ({flagged[rows].mean():.0%})" * bool(rows.any()) for rows in (scores < wrong_below, scores >= wrong_below))
+        yield name, *(f"{int(flagged[rows].sum())} of {rows.sum()}" + f" ({flagged[rows].sum() / max(rows.sum(), 1):.0%})" * bool(rows.any()) for rows in (scores < wrong_below, scores >= wrong_below))
 
 
 def spoiled(scan, reference, faults, rng):

@@ -15,7 +15,7 @@ from spinalseg.progress import Progress
 from spinalseg.training.cases import list_cases
 
 STAGES = {"Paper's energy, path": ("paper", False), "Learned energy, path": ("learned", False), "Refined": ("learned", True)}
-TRUE_ENDS_MM = {"pam50_t2_template": (208, -236), "studyforrest_t1": (-72, None)}  # Model-labelled: C1's top, the conus.
+TRUE_ENDS_MM = {"pam50_t2_template": (212, -270), "studyforrest_t1": (-77, None)}  # Model-labelled: C1's top, the conus.
 FAULTS = (
     lambda image, _, rng: abs(image + rng.normal(0, 2 * image.std(), image.shape)),
     lambda image, spacing_mm, rng: ndimage.gaussian_filter(image, (3, 3, 0) / spacing_mm),

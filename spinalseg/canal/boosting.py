@@ -1,21 +1,21 @@
 """The probabilistic boosting tree (Tu 2005), in a coarse-to-fine pyramid (Wang 2015, section III-A)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Self
 
 import numpy as np
 
 from spinalseg.canal.features import Features, IntegralImage
-from spinalseg.progress import Progress
+from spinalseg.progress import Progress, on_two_cores
 from spinalseg.volume import Array
 
 BINS = 16
 SURE = 0.9  # A node this sure sends a voxel down one branch only.
 STRIDES = (4, 2, 1)
-PASS_PROBABILITY = (0.15, 0.2)  # What a voxel needs to reach the next finer scale.
+PASS_PROBABILITY = (0.35, 0.35)  # What a voxel needs to reach the next finer scale.
 CANDIDATE_HU = (-400, 1500)
 
 
@@ -70,19 +70,17 @@ class Pyramid:
     def classify(self, hu: Array, progress: Progress) -> Array:
         """The probability that each 2 mm voxel lies on the canal's centre line."""
         integral = IntegralImage(hu)
-        ijk = self.candidates(hu, integral, progress)
-        probability = np.zeros(hu.shape, np.float32)
+        ijk = self.candidates(hu, integral, progress, PASS_PROBABILITY)
+        probability = np.zeros_like(hu, np.float32)
         probability[tuple(ijk.T)] = _in_batches(self.trees[-1], integral, ijk, progress)
         return probability
 
-    def candidates(
-        self, hu: Array, integral: IntegralImage, progress: Progress, level: int = len(STRIDES) - 1
-    ) -> Array:
-        """The voxels that survive the coarser trees and so reach `level`."""
+    def candidates(self, hu: Array, integral: IntegralImage, progress: Progress, thresholds: Sequence[float]) -> Array:
+        """The voxels that survive as many of the coarser trees as there are thresholds."""
         first = (np.array(hu.shape) - 1) % STRIDES[0] // 2
         lattice = hu[tuple(slice(start, None, STRIDES[0]) for start in first)]
         ijk = np.argwhere((lattice > CANDIDATE_HU[0]) & (lattice < CANDIDATE_HU[1])) * STRIDES[0] + first
-        for tree, threshold, stride in zip(self.trees[:level], PASS_PROBABILITY, STRIDES[1:]):
+        for tree, threshold, stride in zip(self.trees, thresholds, STRIDES[1:]):
             survivors = ijk[_in_batches(tree, integral, ijk, progress) > threshold]
             near = (survivors[:, None] + stride * np.array(list(product((-1, 0, 1), repeat=3)))).reshape(-1, 3)
             flat = np.unique(np.ravel_multi_index(tuple(near.T), hu.shape, mode="clip"))
@@ -108,7 +106,7 @@ class Pyramid:
                 if index == 1 or prefix + "codes" in arrays
             }
             for node in nodes.values():
-                if node.votes.shape != (len(node.features.starts), BINS) or not node.low.shape == node.width.shape == (
+                if node.votes.shape != (node.features.count, BINS) or not node.low.shape == node.width.shape == (
                     len(node.votes),
                 ):
                     raise ValueError("a node's arrays do not fit each other")
@@ -120,8 +118,5 @@ _NODE_ARRAYS = ("codes", "low", "width", "votes")
 
 
 def _in_batches(tree: Tree, integral: IntegralImage, ijk: Array, progress: Progress) -> Array:
-    probability = np.empty(len(ijk), np.float32)
-    for start in range(0, len(ijk), 30_000):
-        probability[start : start + 30_000] = tree.probability(integral, ijk[start : start + 30_000])
-        progress.tick()
-    return probability
+    batches = np.array_split(ijk, 2 * (len(ijk) // 40_000 + 1) if len(ijk) > 4000 else 1)
+    return np.concatenate(on_two_cores(partial(tree.probability, integral), batches, progress))

@@ -8,6 +8,7 @@ from spinalseg.canal.wall import STEP_MM, Wall
 from spinalseg.doubts import Doubt, doubt_between, doubts_where
 from spinalseg.volume import Array
 
+BRIDGED_SUPPORT, SURE_SUPPORT = 0.35, 0.78
 METAL_HU = 2500.0
 AREA_MM2 = (70.0, 800.0)
 
@@ -20,12 +21,15 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
     if top is End.SKULL:  # The canal flares towards the foramen magnum.
         odd &= (line.distances_mm > 25) | (areas < usual_mm2) | (areas > 1.5 * AREA_MM2[1])
     # A wall counts as seen if that side shows bone within one vertebra's height.
-    known = ndimage.maximum_filter(wall.seen, (31, 3), mode=("reflect", "wrap")).mean(1)
+    known = ndimage.maximum_filter(wall.seen, (21, 3), mode=("reflect", "wrap")).mean(1)
+    unsure = (support >= BRIDGED_SUPPORT) & (support < SURE_SUPPORT)
+    if top is End.SKULL:  # There the classifier fades because the canal ends.
+        unsure &= line.distances_mm > 20
     doubts = [
-        *doubts_where(support < 0.35, line, "bridged gap", min_mm=8),
+        *doubts_where(support < BRIDGED_SUPPORT, line, "bridged gap", min_mm=4),
         *doubts_where(_streaked(wall), line, "metal"),
         *doubts_where(wall.has_contrast, line, "contrast in the sac"),
-        *doubts_where(known < 0.82, line, "weak wall", min_mm=4),
+        *doubts_where((known < 0.82) | unsure, line, "weak wall", min_mm=4),
         *doubts_where(odd, line, "odd area", min_mm=2),
     ]
     for end, at_mm in ((top, 0.0), (bottom, line.length_mm)):

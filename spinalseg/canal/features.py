@@ -48,53 +48,55 @@ def cell_edges(cells: int, placement: int) -> Array:
 
 
 @cache
-def _corners(template: int, *placements: int) -> tuple[Array, Array]:
-    """A sum of boxes is a weighted sum of the integral image at their corners."""
-    weights = np.pad(TEMPLATES[template], 1)
-    for axis in range(3):
-        weights = -np.diff(weights, axis=axis)
-    edges = [cell_edges(cells, placement) for cells, placement in zip(TEMPLATES[template].shape, placements)]
-    used = np.nonzero(weights)
-    return np.stack([edge[index] for edge, index in zip(edges, used)], 1), weights[used]
+def _all_edges(cells: int) -> Array:
+    return np.array([cell_edges(cells, placement) for placement in range(len(PLACEMENTS))])
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Features ready to evaluate, with all their corners in one list."""
+    """Features ready to evaluate. Those of one template have equally many corners, and so make one array."""
 
-    corners: Array
-    weights: Array
-    starts: Array
+    count: int
+    groups: list[tuple[Array, Array, Array]]  # Rows in the list of codes, corners (rows, corners, 3) and their weights.
 
     @classmethod
     def from_codes(cls, codes: Array) -> Self:
         """Each row is an index into TEMPLATES and, for each axis, one into PLACEMENTS."""
-        corners, weights = zip(*(_corners(*code) for code in codes.tolist()))
-        starts = np.cumsum([0, *map(len, weights[:-1])])
-        return cls(np.concatenate(corners), np.concatenate(weights).astype(np.int32), starts)
+        groups = []
+        for template in np.unique(codes[:, 0]):
+            # A sum of boxes is a weighted sum of the integral image at their corners.
+            weights = np.pad(TEMPLATES[template], 1)
+            for axis in range(3):
+                weights = -np.diff(weights, axis=axis)
+            rows, used = np.flatnonzero(codes[:, 0] == template), np.nonzero(weights)
+            edges = [_all_edges(cells)[codes[rows, 1 + axis]] for axis, cells in enumerate(TEMPLATES[template].shape)]
+            groups.append((rows, np.stack([edge[:, at] for edge, at in zip(edges, used)], -1), weights[used].astype(np.int32)))
+        return cls(len(codes), groups)
 
 
 class IntegralImage:
     """Running sums of windowed HU. They wrap round in 32 bits, which leaves every box sum exact."""
 
     def __init__(self, hu: Array) -> None:
-        self.shape = hu.shape
-        windowed = np.clip(hu, *WINDOW_HU).round().astype(np.int16)
-        sums = np.pad(windowed, [(BLOCK_RADIUS + 1, BLOCK_RADIUS)] * 3, "edge").astype(np.int32, order="C")
+        order = np.argsort([-abs(stride) for stride in hu.strides], kind="stable")  # As it lies in memory.
+        windowed = np.clip(hu.transpose(order), *WINDOW_HU)
+        windowed = np.rint(windowed, out=windowed) if windowed.dtype.kind == "f" else windowed
+        sums = np.pad(windowed.astype(np.int32, order="C"), [(BLOCK_RADIUS + 1, BLOCK_RADIUS)] * 3, "edge")
         for i in range(1, len(sums)):  # Plane by plane is several times faster than cumsum along a slow axis.
             sums[i] += sums[i - 1]
         for j in range(1, sums.shape[1]):
             sums[:, j] += sums[:, j - 1]
         self._sums = np.cumsum(sums, 2, np.int32, out=sums).ravel()
-        self._strides = np.array(sums.strides) // sums.itemsize
+        self._strides = (np.array(sums.strides) // sums.itemsize)[np.argsort(order)]
 
     def evaluate(self, features: Features, ijk: Array) -> Array:
         """Values (voxels, features)."""
-        bases, offsets = (ijk + BLOCK_RADIUS) @ self._strides, features.corners @ self._strides
-        values = np.empty((len(ijk), len(features.starts)), np.int32)
-        rows = max(1, 65536 // len(offsets))  # Small enough to stay in the cache.
-        for start in range(0, len(ijk), rows):
-            corners = self._sums.take(bases[start : start + rows, None] + offsets)
-            corners *= features.weights
-            np.add.reduceat(corners, features.starts, 1, np.int32, values[start : start + rows])
-        return values
+        bases = (ijk + BLOCK_RADIUS) @ self._strides
+        values = np.empty((features.count, len(ijk)), np.int32)
+        step = max(1, 8192 // max(len(ijk), 1))  # Few enough features at a time to stay in the cache.
+        for rows, corners, weights in features.groups:
+            offsets = corners @ self._strides
+            for start in range(0, len(rows), step):
+                at_corners = self._sums.take(offsets[start : start + step, :, None] + bases, mode="clip")
+                values[rows[start : start + step]] = np.einsum("c,fcn->fn", weights, at_corners)
+        return values.T

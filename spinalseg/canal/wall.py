@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from spinalseg.canal.contrast import wash_out_contrast
 from spinalseg.centreline import CentreLine, smoothed
-from spinalseg.progress import Progress
+from spinalseg.progress import Progress, on_two_cores
 from spinalseg.sections import Sections, ray_angles, ray_steps
 from spinalseg.tube import Tube, fit_radii
 from spinalseg.volume import Array, Volume
@@ -46,18 +46,18 @@ class Wall:
 
 def place_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     """Fits the wall, moves the line to its middle, and fits again."""
-    wall = _fit(evidence, line)
+    wall = _fit(evidence, line, progress)
     for _ in range(PASSES - 1):
-        progress.tick()
         centres = wall.line.points_ras
         centres = np.where(evidence.hu.grid.contains(centres)[:, None], wall.tube.centroids_ras, centres)
-        wall = _fit(evidence, CentreLine.through(smoothed(centres, 7.0)))
+        wall = _fit(evidence, CentreLine.through(smoothed(centres, 7.0)), progress)
     return wall
 
 
-def _fit(evidence: Evidence, line: CentreLine) -> Wall:
+def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
-    profiles = _denoised(evidence.hu.sample(sections.ray_points(ray_steps(RAYS, REACH_MM, STEP_MM))))
+    steps, runs = ray_steps(RAYS, REACH_MM, STEP_MM), [sections[start : start + 64] for start in range(0, len(sections), 64)]
+    profiles = _denoised(np.concatenate(on_two_cores(lambda run: evidence.hu.sample(run.ray_points(steps)), runs, progress)))
     has_contrast = wash_out_contrast(profiles, STEP_MM)
     contents = ndimage.median_filter(np.median(profiles[:, ::4, :8], (1, 2)), 41, mode="reflect")
     radii, found = meet_bone(profiles, contents)

@@ -9,7 +9,8 @@ from spinalseg.doubts import Doubt, doubt_between, doubts_where
 from spinalseg.sections import Sections, ray_steps
 from spinalseg.volume import Array, Volume
 
-UNSURE_EDGE_MM = 0.45
+UNSURE_EDGE_MM = 0.3
+SURE_PRESENCE = 0.9
 AREA_MM2 = (18.0, 135.0)
 COARSE_PIXEL_MM = 2.0
 
@@ -33,7 +34,7 @@ def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, 
     clipped = ~image.grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1)
     doubts = [
         *doubts_where(voids[rows], line, "signal void"),
-        *doubts_where((((presence < 0.6) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows], line, "weak contrast"),
+        *doubts_where((((presence < SURE_PRESENCE) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows], line, "weak contrast", margin_mm=2),
         *doubts_where(odd, line, "shape at the model's limit"),
         *doubts_where(clipped[rows], line, "cut by the scan's edge"),
     ]

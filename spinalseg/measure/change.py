@@ -11,7 +11,7 @@ from spinalseg.measure.registration import Halfway
 from spinalseg.results import Segmentation
 from spinalseg.volume import Array, Grid, Volume
 
-RESCAN_ERROR_PERCENT = 1.0  # The root mean square of the changes on real rescans; see docs/accuracy.md.
+RESCAN_ERROR_PERCENT = 0.4  # The root mean square of the changes on real rescans; see docs/accuracy.md.
 MIN_STRETCH_MM = 8.0
 MIN_SIMILARITY, POOR_SIMILARITY = 0.5, 0.75
 MAX_BORE_SHIFT_MM = 20.0

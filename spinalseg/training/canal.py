@@ -19,6 +19,7 @@ from spinalseg.volume import Array, Volume
 CROPS = 2400
 PHANTOMS = 12
 POOL = 2000
+MINING_THRESHOLDS = (0.15, 0.2)  # Looser than at run time, so that the finer trees know more than they will meet.
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _samples(
         canal = np.argwhere(
             (crop.distance_mm >= 0) & (crop.distance_mm * crop.scale <= level.canal_within_mm * crop.scale**0.5)
         )
-        other = coarser.candidates(crop.hu, integral, progress, len(coarser.trees))
+        other = coarser.candidates(crop.hu, integral, progress, MINING_THRESHOLDS)
         distance = crop.distance_mm[tuple(other.T)]
         # Far mistakes mislead the cascade and near ones do not, so each kind has its own quota.
         far = other[distance > 20]

@@ -1,0 +1,94 @@
+"""Each target of docs/speed.md, against a baseline from the same run."""
+
+import sys
+import time
+
+import numpy as np
+from skimage.segmentation import random_walker
+
+import spinalseg
+from accuracy.common import table
+from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
+from spinalseg import models
+from spinalseg.canal import walker
+from spinalseg.canal.boosting import Pyramid
+from spinalseg.canal.cascade import cascade
+from spinalseg.canal.method import detect
+from spinalseg.cord import path as cord_path
+from spinalseg.cord.search import Graph, minimal_path
+from spinalseg.intensities import hounsfield_scale
+from spinalseg.io.masks import write_volume
+from spinalseg.phantoms import CtPhantom, MrPhantom
+from spinalseg.progress import Progress
+from spinalseg.resample import regrid
+from support.graphs import dijkstra_cost, explicit
+
+READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
+READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"
+NONE = np.empty((0, 3))
+GRAPH_SLICES = 24  # About 400 million edges, which take 15 GB.
+
+
+def ratio(name, ours, baseline, unit="s"):
+    return name, f"{ours:.2f} {unit}", f"{baseline:.2f} {unit}", f"{ours / baseline:.1f} x" if ours > baseline / 2 else f"{baseline / ours:.0f} x faster"
+
+
+def whole_command(verb, image, seeds=None):
+    console = cost([*CONSOLE, verb, image, "-o", f"{verb}.nii.gz", *(["--seeds", seeds] if seeds else [])], 5).seconds
+    yield ratio(f"`{verb}`, over reading the scan and writing a mask", console, cost([sys.executable, "-c", READ_AND_WRITE, image], 5).seconds)
+    yield ratio(f"`{verb}` panel to a 3-D surface, over the console", click_seconds(lambda: panel_on(verb, image, seeds), "applyButton"), console)
+
+
+def cascade_against_scikit_image(image):
+    scan = spinalseg.read_volume(image)
+    model = models.load_model(models.model_path("canal"), "canal", Pyramid.from_arrays)
+    found = detect(regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan)), model, NONE, NONE, Progress())
+    hu = found.hu.voxels.astype(float)
+    labels = np.where(found.probability > 0.9, 1, 2 * (hu > 200))
+    beta = walker.BETA / walker.INTENSITY_SCALE_HU**2 * 10 * hu.std()
+    ours = seconds(lambda: list(cascade(found.hu, found.probability, found.track.points, NONE, NONE)))
+    return ratio("The cascade, against one scikit-image walk", ours, seconds(lambda: random_walker(hu, labels, beta=beta, mode="cg_j"), 1))
+
+
+def search_against_dijkstra(image, seeds):
+    graphs = []
+    cord_path.minimal_path = lambda graph, progress: graphs.append(graph) or minimal_path(graph, progress)
+    spinalseg.segment_cord(image, seeds)
+    cord_path.minimal_path = minimal_path
+    rows = slice(40, 40 + GRAPH_SLICES)
+    graph = Graph(graphs[0].costs[rows], graphs[0].corners[rows], graphs[0].move_costs, graphs[0].lattice)
+    written_out, start = explicit(graph), time.perf_counter()
+    theirs, took = dijkstra_cost(written_out), time.perf_counter() - start
+    assert abs(minimal_path(graph, Progress()).cost - theirs) < 1e-3
+    return ratio(f"The search, against Dijkstra on {written_out[0].nnz / 1e6:.0f} million edges", 1e3 * seconds(lambda: minimal_path(graph, Progress())), 1e3 * took, "ms")
+
+
+def live_update(image, seeds):
+    panel = panel_on("cord", image, seeds)
+    host().click(panel.ui.applyButton)
+
+    def drag():
+        panel.points.SetNthControlPointPosition(1, *np.add(panel.points.GetNthControlPointPosition(1), (0, 0.3, 1)))
+        panel.apply(live=True)
+
+    return "Update after dragging a point, with its surface", f"{seconds(drag, 5):.2f} s", "", ""
+
+
+def ten_times_the_slices(verb, phantom):
+    part, costs = phantom.render().scan, []
+    for copies in (1, 10):
+        write_volume(part.with_voxels(np.tile(part.voxels, copies)), "tall.nii")
+        costs.append(cost([*CONSOLE, verb, "tall.nii", "-o", "tall-mask.nii"]))
+    yield ratio(f"`{verb}`, ten times the slices: time", costs[1].seconds, costs[0].seconds)
+    yield ratio(f"`{verb}`, ten times the slices: memory", costs[1].peak_mb / 1000, costs[0].peak_mb / 1000, "GB")
+
+
+def report(data):
+    ct, mr = data / "ct/lung1-002/image.nii.gz", (data / "mr/errsm18_t2/image.nii.gz", data / "mr/errsm18_t2/seeds.mrk.json")
+    rows = [*whole_command("canal", ct), *whole_command("cord", *mr), live_update(*mr)]
+    measuring, reading = cost([*CONSOLE, "measure", "canal.nii.gz", "-o", "t.csv"], 5), cost([sys.executable, "-c", READ, "canal.nii.gz"], 5)
+    rows.append(ratio("`measure`, over reading its mask", measuring.seconds, reading.seconds))
+    rows += ten_times_the_slices("canal", CtPhantom(size_mm=(250, 250, 81), bow_mm=0))
+    rows += ten_times_the_slices("cord", MrPhantom(size_mm=(120, 160, 54), bow_mm=0))
+    rows += [cascade_against_scikit_image(ct), search_against_dijkstra(*mr)]
+    table("Ratios", ("Work", "Ours", "Baseline", "Ratio"), rows)
