@@ -12,7 +12,9 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleTest,
 )
 
-if (Path(__file__).resolve().parents[1] / "spinalseg").is_dir():  # A checkout; a build has the package beside this file.
+if (
+    Path(__file__).resolve().parents[1] / "spinalseg"
+).is_dir():  # A checkout; a build has the package beside this file.
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from spinalseg.panel.module import PanelWidget, describe

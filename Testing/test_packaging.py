@@ -8,7 +8,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from support.checks import CHECKOUT
 
 pytestmark = pytest.mark.tools
@@ -49,10 +48,13 @@ def click_through(root, *module_paths):
     """Without site's .pth files, so that an editable install of the checkout cannot stand in."""
     script, libraries = root.parent / "click.py", [path for path in sys.path if path.endswith("site-packages")]
     script.write_text(CLICK_THROUGH)
-    start = f"import sys; sys.path += {[*libraries, str(CHECKOUT / 'Testing')]!r}; from host.application import main; main()"
+    libraries.append(str(CHECKOUT / "Testing"))
+    start = f"import sys; sys.path += {libraries!r}; from host.application import main; main()"
     command = [
         sys.executable,
-        "-S", "-E", "-c",
+        "-S",
+        "-E",
+        "-c",
         start,
         "--additional-module-paths",
         *module_paths,

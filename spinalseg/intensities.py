@@ -84,7 +84,10 @@ def _label_map() -> Refusal:
 
 
 def _ct_offset(values: Array, strict: bool = False) -> float | None:
-    """What was added to HU, or None if this is not CT. `strict` is for refusing an MR, which must not happen by chance."""
+    """What was added to HU, or None if this is not CT.
+
+    `strict` is for refusing an MR, which must not happen by chance.
+    """
 
     def share(low: float, high: float) -> float:
         return float(((values >= low) & (values < high)).mean())

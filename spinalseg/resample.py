@@ -48,7 +48,9 @@ def _bands(weights: Array, rows: int) -> list[tuple[slice, slice, Array]]:
     blocks = []
     for start in range(0, len(weights), rows):
         first, last = np.flatnonzero(weights[start : start + rows].any(0))[[0, -1]]
-        blocks.append((slice(start, start + rows), slice(first, last + 1), weights[start : start + rows, first : last + 1]))
+        blocks.append(
+            (slice(start, start + rows), slice(first, last + 1), weights[start : start + rows, first : last + 1])
+        )
     return blocks
 
 

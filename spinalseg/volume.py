@@ -89,7 +89,9 @@ class Grid:
     def ras_orders(self) -> list[tuple[int, ...]]:
         """The same, followed by any other order that is nearly as good, as happens at about 45 degrees."""
         fits = {order: abs(self.directions[(0, 1, 2), order]).sum() for order in permutations(range(3))}
-        return sorted((order for order in fits if fits[order] > max(fits.values()) - 0.1), key=lambda order: -fits[order])
+        return sorted(
+            (order for order in fits if fits[order] > max(fits.values()) - 0.1), key=lambda order: -fits[order]
+        )
 
     def require_within_limits(self) -> None:
         extent_mm = self.spacing_mm * self.shape

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 import numpy as np
+from accuracy.common import dice, doubt_rows, spoiled, stretches, table
 from scipy import ndimage
 
 import spinalseg
-from accuracy.common import dice, doubt_rows, spoiled, stretches, table
 from spinalseg import models
 from spinalseg.canal.boosting import Pyramid
 from spinalseg.canal.cascade import cascade
@@ -39,7 +39,11 @@ def streaks(hu, spacing_mm, rng):
     return hu + 250 * noise / noise.std()
 
 
-FAULTS = (streaks, lambda hu, _, rng: np.minimum(hu, 60 + 0.15 * hu), lambda hu, _, rng: hu + rng.normal(0, 250, hu.shape))
+FAULTS = (
+    streaks,
+    lambda hu, _, rng: np.minimum(hu, 60 + 0.15 * hu),
+    lambda hu, _, rng: hu + rng.normal(0, 250, hu.shape),
+)
 
 
 def stages(scan, model, result):
@@ -50,7 +54,14 @@ def stages(scan, model, result):
 
 
 def report(data, model_of, sheets):
-    by_stage, scored, contours, tops, refused, rng = defaultdict(list), defaultdict(list), [], [], [], np.random.default_rng(0)
+    by_stage, scored, contours, tops, refused, rng = (
+        defaultdict(list),
+        defaultdict(list),
+        [],
+        [],
+        [],
+        np.random.default_rng(0),
+    )
     for case in list_cases(data, "ct"):
         scan, model = spinalseg.read_volume(case.file("image")), model_of("canal", case.fold)
         try:
@@ -58,12 +69,17 @@ def report(data, model_of, sheets):
         except spinalseg.Refusal:
             refused.append(case.name)
             continue
-        views = [pictures.along_view(scan, result.fractions, result.line, result.structure, result.doubts, coronal) for coronal in (False, True)]
+        views = [
+            pictures.along_view(scan, result.fractions, result.line, result.structure, result.doubts, coronal)
+            for coronal in (False, True)
+        ]
         pictures.side_by_side(views).save(sheets / f"{case.name}.png")
         if (traced := traced_canal(case)).top == "foramen-magnum":
             tops.append(result.line.points_ras[0, 2] - traced.line.points_ras[0, 2])
         if case.facts["label_kind"] == "canal":
-            contours.append((case.name, case.facts["label_by"], dice(result.fractions, spinalseg.read_volume(case.file("label")))))
+            contours.append(
+                (case.name, case.facts["label_by"], dice(result.fractions, spinalseg.read_volume(case.file("label"))))
+            )
         if case.file("ring"):
             ring = spinalseg.read_volume(case.file("ring"))
             for name, mask in stages(scan, model, result).items():
@@ -71,10 +87,19 @@ def report(data, model_of, sheets):
             scored["As scanned"] += stretches(result, ring)
             for worse in spoiled(scan, ring, FAULTS, rng):
                 scored["Spoiled"] += stretches(spinalseg.segment_canal(worse, model=model), ring)
-    table("Ring Dice", ("Stage", "Mean", "Worst"), [(name, float(np.mean(each)), min(each)) for name, each in by_stage.items()])
+    table(
+        "Ring Dice",
+        ("Stage", "Mean", "Worst"),
+        [(name, float(np.mean(each)), min(each)) for name, each in by_stage.items()],
+    )
     table("Other references", ("Scan", "By", "Dice"), contours)
-    print(f"\nRefused: {refused}\nUpper end over the foramen magnum, mm: n {len(tops)}, mean {np.mean(tops):+.1f}, {min(tops):+.0f} to {max(tops):+.0f}")
-    table("Doubts (wrong: Dice under 0.85)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.85))
+    print(
+        f"\nRefused: {refused}\nUpper end over the foramen magnum, mm: "
+        f"n {len(tops)}, mean {np.mean(tops):+.1f}, {min(tops):+.0f} to {max(tops):+.0f}"
+    )
+    table(
+        "Doubts (wrong: Dice under 0.85)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.85)
+    )
     table("Phantoms", ("Phantom", "Surface distance, mm", "Worst slice's area"), map(phantom_row, PHANTOMS))
 
 

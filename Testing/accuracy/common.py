@@ -42,14 +42,24 @@ def stretches(result, reference):
     along = np.clip([result.line.locate(point)[0] for point in middles], 0, result.line.length_mm)
     groups = (slices * truth.grid.spacing_mm[2] // STRETCH_MM).astype(int)
     for rows in (groups == group for group in np.unique(groups)):
-        flagged = any(doubt.start_mm <= along[rows].max() + 0.5 and doubt.end_mm >= along[rows].min() - 0.5 for doubt in result.doubts)
+        flagged = any(
+            doubt.start_mm <= along[rows].max() + 0.5 and doubt.end_mm >= along[rows].min() - 0.5
+            for doubt in result.doubts
+        )
         yield _dice(found.voxels[..., slices[rows]] >= 0.5, truth.voxels[..., slices[rows]]), flagged
 
 
 def doubt_rows(scored, wrong_below):
     for name, pairs in scored.items():
         scores, flagged = np.array(pairs).T
-        yield name, *(f"{int(flagged[rows].sum())} of {rows.sum()}" + f" ({flagged[rows].sum() / max(rows.sum(), 1):.0%})" * bool(rows.any()) for rows in (scores < wrong_below, scores >= wrong_below))
+        yield (
+            name,
+            *(
+                f"{int(flagged[rows].sum())} of {rows.sum()}"
+                + f" ({flagged[rows].sum() / max(rows.sum(), 1):.0%})" * bool(rows.any())
+                for rows in (scores < wrong_below, scores >= wrong_below)
+            ),
+        )
 
 
 def spoiled(scan, reference, faults, rng):

@@ -4,18 +4,25 @@ import contextlib
 from collections import defaultdict
 
 import numpy as np
+from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from scipy import ndimage
 
 import spinalseg
-from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from spinalseg.cord.path import Span
 from spinalseg.cord.seeds import Seeds
 from spinalseg.io import pictures
 from spinalseg.progress import Progress
 from spinalseg.training.cases import list_cases
 
-STAGES = {"Paper's energy, path": ("paper", False), "Learned energy, path": ("learned", False), "Refined": ("learned", True)}
-TRUE_ENDS_MM = {"pam50_t2_template": (212, -270), "studyforrest_t1": (-77, None)}  # Model-labelled: C1's top, the conus.
+STAGES = {
+    "Paper's energy, path": ("paper", False),
+    "Learned energy, path": ("learned", False),
+    "Refined": ("learned", True),
+}
+TRUE_ENDS_MM = {
+    "pam50_t2_template": (212, -270),
+    "studyforrest_t1": (-77, None),
+}  # Model-labelled: C1's top, the conus.
 FAULTS = (
     lambda image, _, rng: abs(image + rng.normal(0, 2 * image.std(), image.shape)),
     lambda image, spacing_mm, rng: ndimage.gaussian_filter(image, (3, 3, 0) / spacing_mm),
@@ -40,23 +47,40 @@ def off_centre(scan, label):
 
 
 def report(data, model_of, sheets):
-    by_contrast, by_stage, scored, ends, losses, others = defaultdict(list), defaultdict(list), defaultdict(list), [], [], []
+    by_contrast, by_stage, scored, ends, losses, others = (
+        defaultdict(list),
+        defaultdict(list),
+        defaultdict(list),
+        [],
+        [],
+        [],
+    )
     cases, rng = [case for case in list_cases(data, "mr") if case.file("image")], np.random.default_rng(0)
     for case in cases:
         scan, model = spinalseg.read_volume(case.file("image")), model_of("cord", case.fold)
         session = spinalseg.CordSession(scan, model=model)
         automatic = session.segment()
         shown = (scan, automatic.fractions, automatic.line, automatic.structure)
-        pictures.side_by_side([pictures.along_view(*shown, automatic.doubts), pictures.axial_tiles(*shown)]).save(sheets / f"{case.name}.png")
+        pictures.side_by_side([pictures.along_view(*shown, automatic.doubts), pictures.axial_tiles(*shown)]).save(
+            sheets / f"{case.name}.png"
+        )
         found = np.array(automatic.provenance["seeds"]["ras"])[[0, -1]]
         if case.name in TRUE_ENDS_MM:
-            others.append((case.name, *(f"{point[2] - mm:+.0f}" if mm else "" for point, mm in zip(found, TRUE_ENDS_MM[case.name]))))
+            others.append(
+                (
+                    case.name,
+                    *(f"{point[2] - mm:+.0f}" if mm else "" for point, mm in zip(found, TRUE_ENDS_MM[case.name])),
+                )
+            )
         else:  # The cord runs through the whole of every other scan.
             grid = scan.upright().grid
             ends += list(abs(grid.to_ijk(found)[:, 2] - (grid.shape[2] - 1, 0)) * grid.spacing_mm[2])
         if case.facts.get("label_kind") not in ("manual", "corrected"):
             continue
-        label, seeds = spinalseg.read_volume(case.file("label")), spinalseg.read_points(case.folder / "seeds.mrk.json").ras
+        label, seeds = (
+            spinalseg.read_volume(case.file("label")),
+            spinalseg.read_points(case.folder / "seeds.mrk.json").ras,
+        )
         result, is_good = session.segment(seeds), case.facts["quality"] == "good"
         agreement = spinalseg.evaluate(*on_labelled_slices(result.fractions, label))
         by_contrast[case.facts["contrast"] + ", fair labels" * (not is_good)].append(agreement)
@@ -65,30 +89,53 @@ def report(data, model_of, sheets):
             for name, (energy, refine) in STAGES.items():
                 by_stage[name].append(dice(session.segment(seeds, energy=energy, refine=refine).fractions, label))
             by_stage["Refined, no seeds"].append(dice(automatic.fractions, label))
-            by_stage["Refined, no seeds, off-centre crop"].append(dice(spinalseg.segment_cord(off_centre(scan, label), model=model).fractions, label))
+            by_stage["Refined, no seeds, off-centre crop"].append(
+                dice(spinalseg.segment_cord(off_centre(scan, label), model=model).fractions, label)
+            )
             scored["As scanned"] += stretches(result, label)
             for worse in spoiled(scan, label, FAULTS, rng):
                 with contextlib.suppress(spinalseg.Refusal):  # A refusal misleads nobody.
                     scored["Spoiled"] += stretches(spinalseg.segment_cord(worse, seeds, model=model), label)
     measures = ("dice", "jaccard", "jaccard_pve", "area_similarity")
-    rows = [(name, len(each), *(float(np.mean([getattr(one, m) for one in each])) for m in measures)) for name, each in sorted(by_contrast.items())]
+    rows = [
+        (name, len(each), *(float(np.mean([getattr(one, m) for one in each])) for m in measures))
+        for name, each in sorted(by_contrast.items())
+    ]
     table("By contrast", ("Contrast", "Scans", *measures), rows)
-    table("Stages", ("Stage", "Mean", "Median", "Worst"), [(name, float(np.mean(d)), float(np.median(d)), min(d)) for name, d in by_stage.items()])
-    table("Doubts (wrong: Dice under 0.8)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.8))
+    table(
+        "Stages",
+        ("Stage", "Mean", "Median", "Worst"),
+        [(name, float(np.mean(d)), float(np.median(d)), min(d)) for name, d in by_stage.items()],
+    )
+    table(
+        "Doubts (wrong: Dice under 0.8)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.8)
+    )
     table("Anatomical ends, mm above the true one", ("Scan", "Upper", "Lower"), others)
-    print(f"\nEnds at the scan's edge: {sum(mm < 1 for mm in ends)} of {len(ends)} within 1 mm, worst {max(ends):.0f} mm")
-    print(f"A wider corridor finds a cheaper path on {sum(loss > 1e-5 for loss in losses)} of {len(losses)} scans, by {max(losses):.2%} at most")
+    print(
+        f"\nEnds at the scan's edge: {sum(mm < 1 for mm in ends)} of {len(ends)} within 1 mm, worst {max(ends):.0f} mm"
+    )
+    print(
+        f"A wider corridor finds a cheaper path on {sum(loss > 1e-5 for loss in losses)} of {len(losses)} scans, "
+        f"by {max(losses):.2%} at most"
+    )
     repeatability({case.name: case for case in cases}, model_of)
 
 
 def repeatability(cases, model_of):
     def change(first, second):
-        found = spinalseg.measure_change(cases[first].file("image"), cases[second].file("image"), model=model_of("cord", cases[first].fold))
+        found = spinalseg.measure_change(
+            cases[first].file("image"), cases[second].file("image"), model=model_of("cord", cases[first].fold)
+        )
         return first, second, f"{found.change_percent:+.2f}", "; ".join(found.doubts)
 
     rescans = [change(name.removesuffix("_run2"), name) for name in cases if name.endswith("_run2")]
     table("Rescans", ("First", "Second", "Change, %", "Doubts"), rescans)
     print(f"Root mean square {np.sqrt(np.mean([float(row[2]) ** 2 for row in rescans])):.2f} %")
     pairs = [(name, name.replace("ses1", "ses2")) for name in cases if name.endswith("ses1_t2s")]
-    pairs += [(f"sgsingle_glen_{kind}", name) for kind in ("t2s", "mt", "t1ax") for name in cases if name.startswith("sgsingle") and name.endswith(kind) and "glen" not in name]
+    pairs += [
+        (f"sgsingle_glen_{kind}", name)
+        for kind in ("t2s", "mt", "t1ax")
+        for name in cases
+        if name.startswith("sgsingle") and name.endswith(kind) and "glen" not in name
+    ]
     table("Other sessions and scanners", ("First", "Second", "Change, %", "Doubts"), [change(*pair) for pair in pairs])

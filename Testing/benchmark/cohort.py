@@ -25,6 +25,21 @@ def report(data):
         assert results == read_csv(f"{verb}2/results.csv") == read_csv(f"{verb}-killed/results.csv")
         largest = max(scans, key=lambda path: path.stat().st_size)
         alone = cost([*CONSOLE, "batch", verb, largest, "-o", f"{verb}-alone"], 1)
-        statuses = ", ".join(f"{count} {status}" for status, count in Counter(row["status"] for row in results).most_common())
-        rows.append((verb, statuses, f"{one.seconds:.0f}", f"{one.seconds / two.seconds:.2f} x", f"{one.peak_mb:.0f}", f"{alone.peak_mb:.0f}"))
-    table("Cohorts", ("Batch", "Scans", "One job, s", "Two jobs are faster by", "Peak, MB", "Largest file alone, MB"), rows)
+        statuses = ", ".join(
+            f"{count} {status}" for status, count in Counter(row["status"] for row in results).most_common()
+        )
+        rows.append(
+            (
+                verb,
+                statuses,
+                f"{one.seconds:.0f}",
+                f"{one.seconds / two.seconds:.2f} x",
+                f"{one.peak_mb:.0f}",
+                f"{alone.peak_mb:.0f}",
+            )
+        )
+    table(
+        "Cohorts",
+        ("Batch", "Scans", "One job, s", "Two jobs are faster by", "Peak, MB", "Largest file alone, MB"),
+        rows,
+    )

@@ -4,9 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
-import spinalseg
 from accuracy.common import table
 from benchmark.timing import CONSOLE, SLICER, click_seconds, cost, host, panel_on, seconds
+
+import spinalseg
 from spinalseg.cohort.review import write_review
 from spinalseg.io.masks import write_volume
 
@@ -31,7 +32,9 @@ def segmenting(verb, folder, seeded, stages):
     segment = getattr(spinalseg, f"segment_{verb}")
     button = "findButton" if verb == "cord" and not seeded else "applyButton"
     words = [verb, image, "-o", mask, *(["--seeds", seeds] if seeded else [])]
-    found = row(name, words, lambda: spinalseg.save(segment(image, seeds), mask), (lambda: panel_on(verb, image, seeds), button))
+    found = row(
+        name, words, lambda: spinalseg.save(segment(image, seeds), mask), (lambda: panel_on(verb, image, seeds), button)
+    )
     timings = json.loads(Path(f"{folder.name}.json").read_text())["timings_s"]
     stages.append((name, ", ".join(f"{step.lower()} {took:.2f}" for step, took in timings.items())))
     return found
@@ -40,7 +43,9 @@ def segmenting(verb, folder, seeded, stages):
 def measuring(verb, folder):
     mask, button = f"{folder.name}.nii.gz", "applyButton" if verb == "canal" else "findButton"
     panel = (lambda: after(panel_on(verb, folder / "image.nii.gz"), button), "measureButton")
-    return row(f"measure, `{folder.name}`", ["measure", mask, "-o", "t.csv"], lambda: spinalseg.measure_mask(mask), panel)
+    return row(
+        f"measure, `{folder.name}`", ["measure", mask, "-o", "t.csv"], lambda: spinalseg.measure_mask(mask), panel
+    )
 
 
 def changing(first, second):
@@ -51,14 +56,32 @@ def changing(first, second):
         panel.ui.secondVisitChoice.setCurrentNode(slicer.util.loadVolume(str(second)))
         return panel
 
-    return row(f"change, `{first.parent.name}`", ["change", first, second, "-o", "t.csv"], lambda: spinalseg.measure_change(first, second), (prepare, "changeButton"))
+    return row(
+        f"change, `{first.parent.name}`",
+        ["change", first, second, "-o", "t.csv"],
+        lambda: spinalseg.measure_change(first, second),
+        (prepare, "changeButton"),
+    )
 
 
 def exporting(series):
     write_volume(spinalseg.read_volume(series), "series.nrrd")
     spinalseg.save(spinalseg.segment_canal(series), "soft.nrrd", soft=True)
-    panel = (lambda: after(panel_on("canal", Path("series.nrrd").resolve()), "applyButton", dicomFolderChoice=series, exportFileChoice="rs.dcm"), "exportButton")
-    return row(f"export, `{series.name}`", ["export", "soft.nrrd", "--dicom", series, "-o", "rs.dcm"], lambda: spinalseg.export("soft.nrrd", series, "rs.dcm"), panel)
+    panel = (
+        lambda: after(
+            panel_on("canal", Path("series.nrrd").resolve()),
+            "applyButton",
+            dicomFolderChoice=series,
+            exportFileChoice="rs.dcm",
+        ),
+        "exportButton",
+    )
+    return row(
+        f"export, `{series.name}`",
+        ["export", "soft.nrrd", "--dicom", series, "-o", "rs.dcm"],
+        lambda: spinalseg.export("soft.nrrd", series, "rs.dcm"),
+        panel,
+    )
 
 
 def batching(scans):
@@ -67,7 +90,11 @@ def batching(scans):
         return f"{run():.2f}"
 
     words = ["batch", "cord", *scans, "-o", "out"]
-    runs = (lambda: cost([*CONSOLE, *words], 1).seconds, lambda: seconds(lambda: spinalseg.run_batch("cord", scans, "out"), 1), lambda: cost([*SLICER, *words], 1).seconds)
+    runs = (
+        lambda: cost([*CONSOLE, *words], 1).seconds,
+        lambda: seconds(lambda: spinalseg.run_batch("cord", scans, "out"), 1),
+        lambda: cost([*SLICER, *words], 1).seconds,
+    )
     yield f"batch of {len(scans)} MR", *map(fresh, runs), "", ""
     batch = spinalseg.run_batch("cord", scans, "out")
     yield "its review sheet", "", f"{seconds(lambda: write_review(batch)):.2f}", "", "", ""
@@ -79,10 +106,20 @@ def report(data):
     rows += [segmenting("cord", mr / name, True, stages) for name in ("gmc9584_t2s", "errsm18_t2")]
     rows += [segmenting("cord", mr / name, False, stages) for name in ("sgsingle_glen_mt", "pam50_t2_template")]
     rows += [measuring("cord", mr / "pam50_t2_template"), measuring("canal", ct / "lung1-002")]
-    rows += [changing(mr / first / "image.nii.gz", mr / second / "image.nii.gz") for first, second in (("gmc9584_t2s", "gmc9584_t2s_run2"), ("errsm18_t2",) * 2)]
+    rows += [
+        changing(mr / first / "image.nii.gz", mr / second / "image.nii.gz")
+        for first, second in (("gmc9584_t2s", "gmc9584_t2s_run2"), ("errsm18_t2",) * 2)
+    ]
     rows += [exporting(data / "dicom/crlm-1004"), *batching(sorted(mr.glob("gmc*/image.nii.gz"))[:10])]
     for verb in ("canal", "cord"):
         words = ["train", verb, data, "-o", "m.npz", "--effort", 0.02]
-        rows.append(row(f"train {verb}, effort 0.02", words, lambda verb=verb: spinalseg.train(verb, data, "m.npz", effort=0.02), repeats=1))
+        rows.append(
+            row(
+                f"train {verb}, effort 0.02",
+                words,
+                lambda verb=verb: spinalseg.train(verb, data, "m.npz", effort=0.02),
+                repeats=1,
+            )
+        )
     table("Seconds", ("Work", "Console", "Python", "Slicer batch", "Panel", "Console's peak, MB"), rows)
     table("Stages, seconds", ("Work", "Stages"), stages)

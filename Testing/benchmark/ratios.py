@@ -4,11 +4,12 @@ import sys
 import time
 
 import numpy as np
-from skimage.segmentation import random_walker
-
-import spinalseg
 from accuracy.common import table
 from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
+from skimage.segmentation import random_walker
+from support.graphs import dijkstra_cost, explicit
+
+import spinalseg
 from spinalseg import models
 from spinalseg.canal import walker
 from spinalseg.canal.boosting import Pyramid
@@ -21,7 +22,6 @@ from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.progress import Progress
 from spinalseg.resample import regrid
-from support.graphs import dijkstra_cost, explicit
 
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
 READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"
@@ -30,13 +30,26 @@ GRAPH_SLICES = 24  # About 400 million edges, which take 15 GB.
 
 
 def ratio(name, ours, baseline, unit="s"):
-    return name, f"{ours:.2f} {unit}", f"{baseline:.2f} {unit}", f"{ours / baseline:.1f} x" if ours > baseline / 2 else f"{baseline / ours:.0f} x faster"
+    return (
+        name,
+        f"{ours:.2f} {unit}",
+        f"{baseline:.2f} {unit}",
+        f"{ours / baseline:.1f} x" if ours > baseline / 2 else f"{baseline / ours:.0f} x faster",
+    )
 
 
 def whole_command(verb, image, seeds=None):
     console = cost([*CONSOLE, verb, image, "-o", f"{verb}.nii.gz", *(["--seeds", seeds] if seeds else [])], 5).seconds
-    yield ratio(f"`{verb}`, over reading the scan and writing a mask", console, cost([sys.executable, "-c", READ_AND_WRITE, image], 5).seconds)
-    yield ratio(f"`{verb}` panel to a 3-D surface, over the console", click_seconds(lambda: panel_on(verb, image, seeds), "applyButton"), console)
+    yield ratio(
+        f"`{verb}`, over reading the scan and writing a mask",
+        console,
+        cost([sys.executable, "-c", READ_AND_WRITE, image], 5).seconds,
+    )
+    yield ratio(
+        f"`{verb}` panel to a 3-D surface, over the console",
+        click_seconds(lambda: panel_on(verb, image, seeds), "applyButton"),
+        console,
+    )
 
 
 def cascade_against_scikit_image(image):
@@ -47,7 +60,11 @@ def cascade_against_scikit_image(image):
     labels = np.where(found.probability > 0.9, 1, 2 * (hu > 200))
     beta = walker.BETA / walker.INTENSITY_SCALE_HU**2 * 10 * hu.std()
     ours = seconds(lambda: list(cascade(found.hu, found.probability, found.track.points, NONE, NONE)))
-    return ratio("The cascade, against one scikit-image walk", ours, seconds(lambda: random_walker(hu, labels, beta=beta, mode="cg_j"), 1))
+    return ratio(
+        "The cascade, against one scikit-image walk",
+        ours,
+        seconds(lambda: random_walker(hu, labels, beta=beta, mode="cg_j"), 1),
+    )
 
 
 def search_against_dijkstra(image, seeds):
@@ -60,7 +77,12 @@ def search_against_dijkstra(image, seeds):
     written_out, start = explicit(graph), time.perf_counter()
     theirs, took = dijkstra_cost(written_out), time.perf_counter() - start
     assert abs(minimal_path(graph, Progress()).cost - theirs) < 1e-3
-    return ratio(f"The search, against Dijkstra on {written_out[0].nnz / 1e6:.0f} million edges", 1e3 * seconds(lambda: minimal_path(graph, Progress())), 1e3 * took, "ms")
+    return ratio(
+        f"The search, against Dijkstra on {written_out[0].nnz / 1e6:.0f} million edges",
+        1e3 * seconds(lambda: minimal_path(graph, Progress())),
+        1e3 * took,
+        "ms",
+    )
 
 
 def live_update(image, seeds):
@@ -84,9 +106,15 @@ def ten_times_the_slices(verb, phantom):
 
 
 def report(data):
-    ct, mr = data / "ct/lung1-002/image.nii.gz", (data / "mr/errsm18_t2/image.nii.gz", data / "mr/errsm18_t2/seeds.mrk.json")
+    ct, mr = (
+        data / "ct/lung1-002/image.nii.gz",
+        (data / "mr/errsm18_t2/image.nii.gz", data / "mr/errsm18_t2/seeds.mrk.json"),
+    )
     rows = [*whole_command("canal", ct), *whole_command("cord", *mr), live_update(*mr)]
-    measuring, reading = cost([*CONSOLE, "measure", "canal.nii.gz", "-o", "t.csv"], 5), cost([sys.executable, "-c", READ, "canal.nii.gz"], 5)
+    measuring, reading = (
+        cost([*CONSOLE, "measure", "canal.nii.gz", "-o", "t.csv"], 5),
+        cost([sys.executable, "-c", READ, "canal.nii.gz"], 5),
+    )
     rows.append(ratio("`measure`, over reading its mask", measuring.seconds, reading.seconds))
     rows += ten_times_the_slices("canal", CtPhantom(size_mm=(250, 250, 81), bow_mm=0))
     rows += ten_times_the_slices("cord", MrPhantom(size_mm=(120, 160, 54), bow_mm=0))

@@ -7,7 +7,14 @@ from support.checks import CHECKOUT
 from support.measuring import Cost, run_measured
 
 CONSOLE = [sys.executable, "-m", "spinalseg"]
-SLICER = [sys.executable, CHECKOUT / "Testing/slicer-host", "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
+SLICER = [
+    sys.executable,
+    CHECKOUT / "Testing/slicer-host",
+    "--no-main-window",
+    "--python-script",
+    CHECKOUT / "Resources/Scripts/batch.py",
+    "--",
+]
 
 
 def seconds(action, repeats=3):

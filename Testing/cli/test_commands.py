@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.checks import CHECKOUT, read_csv
+from support.shapes import tube
 
 import spinalseg
 from spinalseg.cli import main
 from spinalseg.io.masks import write_volume
-from support.checks import CHECKOUT, read_csv
-from support.shapes import tube
 
 
 def test_the_mask_and_its_record(console, sample):
@@ -56,7 +56,8 @@ def test_the_toolboxs_columns(console):
 
 def test_segmenting_the_cord_imports_nothing_that_slicer_lacks():
     script = (
-        "import sys, spinalseg, spinalseg.cli.commands, spinalseg.cohort.run; from spinalseg.phantoms import EXAMPLE_MR;"
+        "import sys, spinalseg, spinalseg.cli.commands, spinalseg.cohort.run; "
+        "from spinalseg.phantoms import EXAMPLE_MR;"
         "spinalseg.measure_mask(spinalseg.segment_cord(EXAMPLE_MR.render().scan));"
         "print({'sklearn', 'pyamg', 'matplotlib', 'nibabel', 'skimage'} & set(sys.modules))"
     )

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.checks import CHECKOUT, read_csv
+from support.dicom import write_series
 
 import spinalseg
 from spinalseg import Points, models
@@ -18,13 +20,13 @@ from spinalseg.cohort.store import CaseFolder
 from spinalseg.io.masks import write_volume
 from spinalseg.io.seeds import write_points
 from spinalseg.phantoms import MrPhantom
-from support.checks import CHECKOUT, read_csv
-from support.dicom import write_series
 
 
 @pytest.fixture
 def cohort(console, mr):
-    """Two scans of one name, a DICOM series, a scan with a void and a hostile name, a broken file, and things to pass over."""
+    """Two scans of one name, a DICOM series, a scan with a void and a hostile name, a broken file, and
+    things to pass over.
+    """
     root = console.folder / "study"
     for folder in ("a", "b", "derivatives"):
         (root / folder).mkdir(parents=True)
@@ -131,7 +133,8 @@ def test_a_correction_survives_reruns_and_is_never_put_on_another_scan(console, 
     "text",
     [
         "case,image,seeds\none,a/t2w.nii.gz,\ntwo,b/t2w.nii.gz,a/t2w_seeds.mrk.json\n",
-        '\ufeffsep=;\r\nMy cohort;;\r\n;;\r\n Case ;"Image";SEEDS\r\none;a\\t2w.nii.gz ;\r\n;;\r\ntwo;b\\t2w.nii.gz;a\\t2w_seeds.mrk.json\r\n',
+        '\ufeffsep=;\r\nMy cohort;;\r\n;;\r\n Case ;"Image";SEEDS\r\none;a\\t2w.nii.gz ;\r\n;;\r\n'
+        "two;b\\t2w.nii.gz;a\\t2w_seeds.mrk.json\r\n",
     ],
     ids=["clean", "spreadsheet"],
 )

@@ -1,4 +1,6 @@
-"""A stand-in for the Slicer application: the real scene, views and mouse events of the slicer-core wheel, under PySide6."""
+"""A stand-in for the Slicer application: the real scene, views and mouse events of the slicer-core
+wheel, under PySide6.
+"""
 
 import os
 

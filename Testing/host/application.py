@@ -42,6 +42,9 @@ class Host:
     """One per process. `dialogs` collects what Slicer would show, and `answer` is the user's reply to a question."""
 
     def __init__(self, main_window=True, module_paths=()):
+        QtCore.qInstallMessageHandler(
+            lambda kind, where, text: "propagateSizeHints" in text or print(text, file=sys.stderr)
+        )
         self.qt = QtWidgets.QApplication(["Slicer"])
         self.dialogs, self.answer, self.windows, self._home = [], True, {}, tempfile.TemporaryDirectory()
         logic = mrml.start_scene(Path(self._home.name))

@@ -2,16 +2,17 @@ import json
 
 import numpy as np
 import pytest
+from support.checks import assert_same
 
 from spinalseg import Refusal, read_points
 from spinalseg.io.masks import write_volume
-from support.checks import assert_same
 
 RAS = [[1.5, -2.0, 30.25], [-3.0, 4.5, -20.0]]
 FCSV = (
     "# Markups fiducial file version = 5.10\n# CoordinateSystem = LPS\n"
     "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
-    "1,-1.5,2,30.25,0,0,0,1,1,1,0,top,,,2,0\n2,0,0,0,0,0,0,1,1,1,0,unset,,,0,0\n3,3,-4.5,-20,0,0,0,1,1,1,0,bas é,,,2,0\n"
+    "1,-1.5,2,30.25,0,0,0,1,1,1,0,top,,,2,0\n2,0,0,0,0,0,0,1,1,1,0,unset,,,0,0\n"
+    "3,3,-4.5,-20,0,0,0,1,1,1,0,bas é,,,2,0\n"
 )
 TABLE = "label,r,a,s,defined\ntop,1.5,-2,30.25,1\nunset,0,0,0,0\nbas é,-3,4.5,-20,1\n"
 SAVED_AS = {

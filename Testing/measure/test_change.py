@@ -3,15 +3,15 @@ from datetime import date
 
 import numpy as np
 import pytest
+from support.checks import read_csv
+from support.dicom import write_series
+from support.shapes import moved, turned
 
 import spinalseg
 from spinalseg import Refusal
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import MrPhantom
 from spinalseg.resample import onto
-from support.checks import read_csv
-from support.dicom import write_series
-from support.shapes import moved, turned
 
 
 def later_visit(scan, line, shrink=0.98):

@@ -6,14 +6,14 @@ import numpy as np
 import pydicom
 import pytest
 import slicer
+from support.checks import read_csv
+from support.dicom import write_series
+from support.scene import contents, segment_array, view_centre
 
 import spinalseg
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.scene import frames
-from support.checks import read_csv
-from support.dicom import write_series
-from support.scene import contents, segment_array, view_centre
 
 
 def opened(host, verb, volume=None):

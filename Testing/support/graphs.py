@@ -6,7 +6,10 @@ from scipy.sparse.csgraph import dijkstra
 
 
 def explicit(graph):
-    """Node 0 leads to the first slice. Returns the edges, the last slice's nodes, and the shift that made costs positive."""
+    """Node 0 leads to the first slice.
+
+    Returns the edges, the last slice's nodes, and the shift that made costs positive.
+    """
     slices, width, depth, shapes = graph.costs.shape
     shift = 1 - float(graph.costs.min())
     costs = graph.costs.reshape(slices, -1).astype(float) + shift

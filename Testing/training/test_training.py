@@ -1,33 +1,13 @@
 """Short trainings on phantoms: enough to show that a user's own cases give a model that works."""
 
-import json
 from pathlib import Path
 
 import pytest
+from support.cases import lay_out
 
 import spinalseg
-from spinalseg.io.lps import flip_lps
-from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.training.cases import list_cases, training_cases
-from spinalseg.volume import binary
-
-
-def lay_out(kind, phantoms):
-    cases = [{"id": f"case{n}", "subject": f"subject{n // 2}", "train_ok": True} for n in range(len(phantoms))]
-    for case, phantom in zip(cases, phantoms):
-        folder, rendered = Path("cases", kind, case["id"]), phantom.render()
-        folder.mkdir(parents=True)
-        write_volume(rendered.scan, folder / "image.nii.gz")
-        write_volume(binary(rendered.truth), folder / "label.nii.gz")
-        line = {
-            "points_lps_mm": flip_lps(rendered.line.points_ras[::-5]).tolist(),
-            "top": "image-edge",
-            "bottom": "image-edge",
-        }
-        (folder / "centreline.json").write_text(json.dumps(line))
-    cases.append({"id": "forbidden", "subject": "other", "train_ok": False})
-    Path("cases", kind, "cases.json").write_text(json.dumps(cases))
 
 
 def test_the_canal_trains_the_same_twice_and_works(console, ct):

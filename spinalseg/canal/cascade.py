@@ -11,6 +11,7 @@ from spinalseg.canal.seeds import BAND_VOXELS, near, place_seeds
 from spinalseg.canal.track import SEED_PROBABILITY
 from spinalseg.canal.walker import walk
 from spinalseg.centreline import CentreLine
+from spinalseg.progress import Progress
 from spinalseg.volume import Array, Volume
 
 MAX_WALKS = 6
@@ -28,7 +29,9 @@ class Stage:
         return CentreLine.through(self.mask.grid.to_ras(self.medial.points[::-1]), smoothing_mm=5.0)
 
 
-def cascade(scan: Volume, probability: Array, guide: Array, inside: Array, outside: Array) -> Iterator[Stage]:
+def cascade(
+    scan: Volume, probability: Array, guide: Array, inside: Array, outside: Array, progress: Progress | None = None
+) -> Iterator[Stage]:
     """Yields the classifier's seeds, and then each walk's result until the line's length is stable."""
     box = scan.grid.box_round(scan.grid.to_ras(guide), 2.0 * (BAND_VOXELS + 4))
     corner = np.array([part.start for part in box])
@@ -39,6 +42,8 @@ def cascade(scan: Volume, probability: Array, guide: Array, inside: Array, outsi
     line, reached = topology.refine(mask, hu, guide), None
     yield Stage(scan.with_voxels(mask), line)
     for _ in range(MAX_WALKS):
+        if progress:
+            progress.tick()
         reached = walk(hu, *place_seeds(line, mask, hu, inside, outside), start=reached)
         mask = _touching(reached > 0.5, on_track)
         before, line = line, topology.refine(mask, hu, guide)

@@ -70,7 +70,9 @@ class Features:
                 weights = -np.diff(weights, axis=axis)
             rows, used = np.flatnonzero(codes[:, 0] == template), np.nonzero(weights)
             edges = [_all_edges(cells)[codes[rows, 1 + axis]] for axis, cells in enumerate(TEMPLATES[template].shape)]
-            groups.append((rows, np.stack([edge[:, at] for edge, at in zip(edges, used)], -1), weights[used].astype(np.int32)))
+            groups.append(
+                (rows, np.stack([edge[:, at] for edge, at in zip(edges, used)], -1), weights[used].astype(np.int32))
+            )
         return cls(len(codes), groups)
 
 

@@ -58,10 +58,9 @@ def find_canal(
         found = detect(coarse, model, inside_ras, outside_ras, progress)
     with progress.step("Walking", 0.45):
         grid = found.hu.grid
-        for stage in cascade(
-            found.hu, found.probability, found.track.points, grid.to_ijk(inside_ras), grid.to_ijk(outside_ras)
-        ):
-            progress.tick()
+        *_, stage = cascade(
+            found.hu, found.probability, found.track.points, grid.to_ijk(inside_ras), grid.to_ijk(outside_ras), progress
+        )
         line, top, bottom = close_ends(stage.line, found.hu, outside_ras)
     with progress.step("Placing the wall", 0.7):
         native = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 6))

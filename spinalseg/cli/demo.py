@@ -1,7 +1,10 @@
 """Both methods on generated phantoms, leaving files to try the other commands on."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from spinalseg import api
 from spinalseg.errors import Refusal
@@ -20,7 +23,9 @@ def run_demo(folder: Path) -> None:
     ct, mr = EXAMPLE_CT.render(), EXAMPLE_MR.render()
     seeds = Points.of(mr.line.points_ras[[2, -3]], ("upper", "lower"))
     write_points(seeds, folder / "phantom-mr_seeds.mrk.json")
-    write_points(Points.of(mr.line.at(18) + (0, 9, 0), ("C2-C3",)), folder / "phantom-mr_discs.mrk.json")
+    write_points(Points.of(np.add(mr.line.at(18), (0, 9, 0)), ("C2-C3",)), folder / "phantom-mr_discs.mrk.json")
+    later = replace(EXAMPLE_MR, cord_mm=(0.99 * EXAMPLE_MR.cord_mm[0], 0.99 * EXAMPLE_MR.cord_mm[1]), seed=1)
+    masks.write_volume(later.render().scan, folder / "phantom-mr-later.nii.gz")
     for name, phantom, segment in (
         ("ct", ct, api.segment_canal),
         ("mr", mr, lambda scan: api.segment_cord(scan, seeds)),
@@ -38,5 +43,6 @@ def run_demo(folder: Path) -> None:
         with atomically(picture := folder / f"phantom-{key}.png") as draft:
             pictures.side_by_side(views).save(draft)
         print(
-            f"{result.structure.name}: {seconds:.1f} s, Dice {api.evaluate(result, phantom.truth).dice:.3f} with the phantom's truth. See {picture}"
+            f"{result.structure.name}: {seconds:.1f} s, Dice {api.evaluate(result, phantom.truth).dice:.3f} with "
+            f"the phantom's truth. See {picture}"
         )

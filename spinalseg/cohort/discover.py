@@ -51,7 +51,8 @@ def find_cases(inputs: Iterable[PathLike], output: Path) -> list[Case]:
     for case in cases:
         if by_folder.setdefault(case.folder, case) != case:
             raise Refusal(
-                f"{case.image} is listed twice as {case.name}, with different seeds or discs. Give each row its own case name."
+                f"{case.image} is listed twice as {case.name}, with different seeds or discs. "
+                "Give each row its own case name."
             )
     return list(by_folder.values())
 
@@ -137,5 +138,6 @@ def _from_table(path: Path) -> Iterator[Case]:
         yield Case(case.name, case.image, case.series, seeds or case.seeds, discs or case.discs)
     if not columns:
         raise Refusal(
-            f'{path} has no column named "image". Add a heading row: image, and optionally case, seeds, discs and series.'
+            f'{path} has no column named "image". Add a heading row: '
+            "image, and optionally case, seeds, discs and series."
         )

@@ -30,7 +30,7 @@ def write_review(batch: Batch) -> None:
 def _card(folder: CaseFolder, outcome: Outcome) -> str:
     case = folder.case
     views = "".join(
-        f'<img alt="{name.removesuffix(".jpg")} view" src="data:image/jpeg;base64,{base64.b64encode((folder / name).read_bytes()).decode()}">'
+        f'<img alt="{name.removesuffix(".jpg")} view" src="data:image/jpeg;base64,{_encoded(folder / name)}">'
         for name in PICTURES
         if outcome.mask and (folder / name).exists()
     )
@@ -39,11 +39,18 @@ def _card(folder: CaseFolder, outcome: Outcome) -> str:
     summary = f"<p>Mean area {area:.1f} mm&sup2;, {escape(outcome.measures['stretch'])}</p>" if area else ""
     # A mark belongs to one result: the fingerprint drops it when the case is redone.
     return (
-        f'<section data-key="{escape(case.folder + outcome.fingerprint[:12])}" data-case="{escape(case.name)}" data-image="{escape(case.image)}">'
-        f'<h2>{escape(case.name)} <span class="status {outcome.status}">{outcome.status}</span> <span class="mark"></span></h2>'
-        f'<div class="views">{views}{_plot(outcome)}<div>{summary}<ul>{"".join(f"<li>{escape(reason)}</li>" for reason in reasons)}</ul></div></div>'
+        f'<section data-key="{escape(case.folder + outcome.fingerprint[:12])}" data-case="{escape(case.name)}" '
+        f'data-image="{escape(case.image)}">'
+        f'<h2>{escape(case.name)} <span class="status {outcome.status}">{outcome.status}</span> <span '
+        'class="mark"></span></h2>'
+        f'<div class="views">{views}{_plot(outcome)}<div>{summary}<ul>'
+        f"{''.join(f'<li>{escape(reason)}</li>' for reason in reasons)}</ul></div></div>"
         "</section>\n"
     )
+
+
+def _encoded(picture: Path) -> str:
+    return base64.b64encode(picture.read_bytes()).decode()
 
 
 def _plot(outcome: Outcome) -> str:
@@ -54,7 +61,8 @@ def _plot(outcome: Outcome) -> str:
         return ""
     across, down = _PLOT_WIDTH / (1.1 * largest), _PLOT_HEIGHT / len(areas)
     bands = "".join(
-        f'<rect class="band" y="{doubt.start_mm * down:.0f}" width="{_PLOT_WIDTH}" height="{(doubt.end_mm - doubt.start_mm) * down:.0f}"/>'
+        f'<rect class="band" y="{doubt.start_mm * down:.0f}" width="{_PLOT_WIDTH}" '
+        f'height="{(doubt.end_mm - doubt.start_mm) * down:.0f}"/>'
         for doubt in (Doubt(**each) for each in outcome.doubts)
     )
     curves = "".join(
@@ -64,7 +72,8 @@ def _plot(outcome: Outcome) -> str:
         for run in runs([area is not None for area in areas])
     )
     return (
-        f'<svg role="img" aria-label="area profile" width="{_PLOT_WIDTH}" height="480" viewBox="0 -22 {_PLOT_WIDTH} 480">'
+        f'<svg role="img" aria-label="area profile" width="{_PLOT_WIDTH}" height="480" viewBox="0 -22 '
+        f'{_PLOT_WIDTH} 480">'
         f'<rect class="frame" width="{_PLOT_WIDTH}" height="{_PLOT_HEIGHT}"/>{bands}{curves}<text y="-6">0</text>'
         f'<text x="{_PLOT_WIDTH}" y="-6" text-anchor="end">{1.1 * largest:.0f} mm&sup2;</text>'
         f'<text y="{_PLOT_HEIGHT + 15}">{len(areas)} mm from the top</text></svg>'

@@ -111,7 +111,9 @@ class CaseFolder:
         write_text(self / "outcome.json", json.dumps(asdict(outcome)))
 
     def correction(self, scan_digest: str) -> Path:
-        """Named after the scan's content, so that it is neither applied to another scan nor lost when the scan changes."""
+        """Named after the scan's content, so that it is neither applied to another scan nor lost when the scan
+        changes.
+        """
         return self / f"corrected-{scan_digest[:12]}.nrrd"
 
 

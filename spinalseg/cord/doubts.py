@@ -31,10 +31,15 @@ def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, 
     areas = tube.areas_mm2[rows] * abs(line.tangents @ image.grid.directions[:, 2])
     change = areas / ndimage.median_filter(areas, 41, mode="reflect")
     odd = (areas < AREA_MM2[0]) | (areas > AREA_MM2[1]) | (change < 0.75) | (change > 1.25)
-    clipped = ~image.grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1)
+    clipped = (~image.grid.contains(tube.sections.ray_points(tube.radii_mm))).sum(1) > 0
     doubts = [
         *doubts_where(voids[rows], line, "signal void"),
-        *doubts_where((((presence < SURE_PRESENCE) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows], line, "weak contrast", margin_mm=2),
+        *doubts_where(
+            (((presence < SURE_PRESENCE) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows],
+            line,
+            "weak contrast",
+            margin_mm=2,
+        ),
         *doubts_where(odd, line, "shape at the model's limit"),
         *doubts_where(clipped[rows], line, "cut by the scan's edge"),
     ]

@@ -66,9 +66,8 @@ def gradient_kernels(shapes: Array) -> Array:
     inwards = centroids - positions
     inwards *= edges / (np.hypot(*inwards) + 1e-6) / np.maximum(edges.sum((1, 2), keepdims=True), 1)
     # Summing by parts moves the central difference from the image to the field that multiplies it.
-    return sum(
-        (np.roll(field, -1, axis) - np.roll(field, 1, axis)) / 2 for axis, field in enumerate(inwards, 1)
-    ).astype(np.float32)
+    across, deep = ((np.roll(field, -1, axis) - np.roll(field, 1, axis)) / 2 for axis, field in enumerate(inwards, 1))
+    return (across + deep).astype(np.float32)
 
 
 def spread_term(windows: Array, supports: Array, limits: Array) -> Array:

@@ -73,7 +73,9 @@ class Tracer:
                 voids, iterations=1 + int(2 / stack.fine.grid.spacing_mm[2])
             )
             heights = stack.fine.grid.to_ijk(np.concatenate([seeds.points_ras, ends_ras]))[:, 2]
-            clicked = np.isin(np.arange(len(rows)), np.clip(np.rint(heights) - np.rint(heights[-2]).clip(0), 0, len(rows) - 1))
+            clicked = np.isin(
+                np.arange(len(rows)), np.clip(np.rint(heights) - np.rint(heights[-2]).clip(0), 0, len(rows) - 1)
+            )
             outline = refine_outline(stack.fine, tube, trust, clicked, self.model.outline, progress)
         tube = outline.tube if refine else tube
         line = CentreLine.through(tube.centroids_ras, smoothing_mm=4.0)
@@ -89,7 +91,9 @@ class Tracer:
         if energy == "learned":
             return find_path(learned_energy(self.cord_map.log_odds[box], shapes), span, corner, progress, corridor_mm)
         # The scan decides between a bright and a dark cord: whichever fits better at the seeds.
-        options = [paper_energy(self.stack.slices[box], shapes, self.model.spread_limits, bright) for bright in (True, False)]
+        options = [
+            paper_energy(self.stack.slices[box], shapes, self.model.spread_limits, bright) for bright in (True, False)
+        ]
         at_seeds = span.seeds - (box[0].start, *corner)
         best = min(options, key=lambda each: windows_on(each.of_mean_shape(), at_seeds, 2).min((1, 2)).sum())
         return find_path(best, span, corner, progress, corridor_mm)

@@ -33,7 +33,9 @@ class Outline:
     blur_mm: Array  # (sections, rays): how unsure the network is of each radius.
 
 
-def refine_outline(image: Volume, tube: Tube, trust: Array, clicked: Array, network: Network, progress: Progress) -> Outline:
+def refine_outline(
+    image: Volume, tube: Tube, trust: Array, clicked: Array, network: Network, progress: Progress
+) -> Outline:
     """`tube` has a section in each of a run of the image's slices.
 
     Where `trust` is 0 the neighbours' shape and place are carried across, but a `clicked` section keeps its place.

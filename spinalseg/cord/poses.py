@@ -36,7 +36,10 @@ class Poses:
         return max([first, *(seeds for seeds in others if length(seeds) > 1.2 * length(first))], key=length)
 
     def trace(self, seeds_ras: Array, energy: EnergyName, refine: bool, progress: Progress) -> Cord:
-        """The pose whose edges the network is surest of. The scan's own voxels are sharper, so they get a head start."""
+        """The pose whose edges the network is surest of.
+
+        The scan's own voxels are sharper, so they get a head start.
+        """
 
         def scored(tracer: Tracer) -> tuple[float, Cord]:
             cord = tracer.trace(seeds_ras, energy, refine, progress)

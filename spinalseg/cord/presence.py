@@ -50,7 +50,10 @@ def stands_out(slices: Array, log_odds: Array, track: Array, presence: Array) ->
 
 
 def cord_extent(presence: Array, track: Array, gap_mm: float) -> slice:
-    """The slices in which cord outweighs gaps. Neither a nerve root past the conus nor a likeness off to one side extends them."""
+    """The slices in which cord outweighs gaps.
+
+    Neither a nerve root past the conus nor a likeness off to one side extends them.
+    """
     parts = np.split(np.arange(len(track)), _jumps(presence > PRESENT, track, gap_mm))
     # The cord comes from above, so of two parts that are about as good the upper one is it.
     worth = [presence[rows].sum() for rows in parts]

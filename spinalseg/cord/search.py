@@ -49,7 +49,8 @@ def minimal_path(graph: Graph, progress: Progress) -> Path | None:
     queue[0] = costs[0].min(-1) + to_go[0]
     slice_minima = queue.min((1, 2))
     expansions = 0
-    while np.isfinite(slice_minima[k := int(slice_minima.argmin())]):
+    while np.isfinite(slice_minima.min()):
+        k = int(slice_minima.argmin())
         i, j = divmod(int(queue[k].argmin()), queue.shape[2])
         if k == last:
             return _trace_back(graph, best, moves, i, j, expansions)
@@ -69,7 +70,10 @@ def minimal_path(graph: Graph, progress: Progress) -> Path | None:
 
 
 def cost_to_go(costs: Array, moves: list[list[Array]]) -> Array:
-    """The heuristic: the exact cost to the end if every column could take its cheapest shape. It never overestimates."""
+    """The heuristic: the exact cost to the end if every column could take its cheapest shape.
+
+    It never overestimates.
+    """
     cheapest = costs.min(-1)
     to_go = np.zeros_like(cheapest)
     for k in range(len(costs) - 2, -1, -1):

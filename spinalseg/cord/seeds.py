@@ -31,7 +31,8 @@ class Seeds:
         seeds = cls(points_ras[order], order + 1)
         if np.ptp(np.rint(slices)) == 0 or np.ptp(slices) * grid.spacing_mm[2] < MIN_APART_MM:
             raise Refusal(
-                f"The seeds lie on one axial slice, or within {MIN_APART_MM:.0f} mm of it. Place one near each end of the stretch."
+                f"The seeds lie on one axial slice, or within {MIN_APART_MM:.0f} mm of it. "
+                "Place one near each end of the stretch."
             )
         return seeds
 

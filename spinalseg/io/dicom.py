@@ -87,7 +87,8 @@ class Series:
         if np.linalg.norm(positions - even, axis=1).max() > POSITION_TOLERANCE * usual:
             worst = int(abs(gaps - usual).argmax())
             raise Refusal(
-                f"Series {self} has missing or uneven slices: a gap of {gaps[worst]:.2f} mm between {self.files[worst].name} "
+                f"Series {self} has missing or uneven slices: "
+                f"a gap of {gaps[worst]:.2f} mm between {self.files[worst].name} "
                 f"and {self.files[worst + 1].name}, where most are {usual:.2f} mm. Export the whole series again."
             )
 

@@ -19,8 +19,8 @@ from spinalseg.measure.regions import Region
 from spinalseg.version import VERSION
 
 _REQUIRED = (
-    "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime", "StudyID",
-    "ReferringPhysicianName", "AccessionNumber", "FrameOfReferenceUID", "PositionReferenceIndicator",
+    "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime",
+    "StudyID", "ReferringPhysicianName", "AccessionNumber", "FrameOfReferenceUID", "PositionReferenceIndicator",
 )  # fmt: skip
 _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
@@ -29,7 +29,8 @@ _MARGIN_COLOUR = (255, 120, 60)
 
 def _item(**elements: Any) -> Dataset:
     item = Dataset()
-    item.update(elements)
+    for name, value in elements.items():
+        setattr(item, name, value)
     return item
 
 
@@ -131,13 +132,14 @@ def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
 def write_seg(regions: list[Region], series: Series, path: Path) -> None:
     if find_spec("highdicom") is None:
         raise Refusal(
-            'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; or write an RTSTRUCT.'
+            'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; '
+            "or write an RTSTRUCT."
         )
     import highdicom
     from pydicom.sr.coding import Code
 
     for header in series.slices:  # Anonymisers drop tags that should only be emptied.
-        header.update({name: "" for name in _REQUIRED if name not in header})
+        header.update(_item(**{name: "" for name in _REQUIRED if name not in header}))
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "SpinalSeg", Code("123110", "DCM", "Artificial Intelligence"), VERSION
     )

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
 from spinalseg.io.files import PathLike, atomically, require_writable, split_name
-from spinalseg.io.images import is_sheared, quiet_itk, nifti_is_whole, opened
+from spinalseg.io.images import is_sheared, nifti_is_whole, opened, quiet_itk
 from spinalseg.io.lps import FLIP
 from spinalseg.itk import to_itk
 from spinalseg.results import RECORD_FORMAT, Segmentation
@@ -52,12 +52,14 @@ def require_mask_target(
         raise Refusal("A .seg.nrrd file holds whole voxels only. Write a soft mask as .nii.gz or .nrrd.")
     if grid is not None and is_sheared(grid) and suffix.startswith(".nii"):
         raise Refusal(
-            "The scan's grid is sheared, as by a gantry tilt, and NIfTI would be written square. Write the mask as .nrrd."
+            "The scan's grid is sheared, as by a gantry tilt, and NIfTI would be written square. "
+            "Write the mask as .nrrd."
         )
     require_writable(path, inputs)
     if record_path(path).exists() and read_record(path) is None:
         raise Refusal(
-            f"The mask's record would overwrite {record_path(path)}, which is another kind of file. Choose another name."
+            f"The mask's record would overwrite {record_path(path)}, which is another kind of file. "
+            "Choose another name."
         )
 
 

@@ -32,7 +32,8 @@ def write_points(points: Points, path: PathLike) -> None:
 def _in_ras(positions: list[list[float]], labels: list[str], system: str, path: Path) -> Points:
     if system.strip().lower() not in _SYSTEMS:
         raise Refusal(
-            f"{path} does not say whether its points are RAS or LPS. Save it from Slicer again, or name its columns r, a, s."
+            f"{path} does not say whether its points are RAS or LPS. "
+            "Save it from Slicer again, or name its columns r, a, s."
         )
     points = Points.of(positions, tuple(labels))
     return points if _SYSTEMS[system.strip().lower()] == "RAS" else Points(flip_lps(points.ras), points.labels)
@@ -79,7 +80,9 @@ def _from_table(path: Path) -> Points:
             system = system if axes == "xyz" else axes
         elif columns:
             if any(row[len(columns) + 2 * ("associatednodeid" in columns) :]):
-                raise Refusal(f"{path}, line {line} has more cells than the heading. Write decimals with a point, like -12.5.")
+                raise Refusal(
+                    f"{path}, line {line} has more cells than the heading. Write decimals with a point, like -12.5."
+                )
             cells = dict(zip(columns, row))
             status = row[len(columns)] if len(row) > len(columns) and "associatednodeid" in columns else ""
             if status in ("", _FCSV_DEFINED) and cells.get("defined", "1").lower() not in ("0", "false"):

@@ -40,7 +40,8 @@ class Change:
     def __str__(self) -> str:
         yearly = "" if self.change_percent_per_year is None else f", or {self.change_percent_per_year:+.2f} % a year"
         return (
-            f"{self.area1_mm2:.1f} to {self.area2_mm2:.1f} mm2 over {self.length_mm:.0f} mm: {self.change_percent:+.2f} %{yearly}. "
+            f"{self.area1_mm2:.1f} to {self.area2_mm2:.1f} mm2 over {self.length_mm:.0f} mm: "
+            f"{self.change_percent:+.2f} %{yearly}. "
             f"Rescans of unchanged cords differ by about {self.rescan_error_percent} %."
         )
 
@@ -51,7 +52,8 @@ def measure_change(
     """Each cord was outlined on its own voxels. Only its geometry moves to the halfway space, so nothing is blurred."""
     if halfway.similarity < MIN_SIMILARITY:
         raise Refusal(
-            "The two visits do not match after registration. Check that they show the same person and stretch, in one contrast."
+            "The two visits do not match after registration. "
+            "Check that they show the same person and stretch, in one contrast."
         )
     moves = (halfway.from_first, halfway.from_second)
     profiles = [
@@ -62,7 +64,8 @@ def measure_change(
     length_mm = float(np.mean([each.sum() for each in weights]))
     if length_mm < MIN_STRETCH_MM:
         raise Refusal(
-            f"The two visits share under {MIN_STRETCH_MM:.0f} mm of cord. Give scans, and seeds, that cover the same levels."
+            f"The two visits share under {MIN_STRETCH_MM:.0f} mm of cord. "
+            "Give scans, and seeds, that cover the same levels."
         )
     before, after = (
         float(np.nansum(profile["area_mm2"] * each) / each.sum()) for profile, each in zip(profiles, weights)
@@ -107,7 +110,8 @@ def _unlike(acquisitions: tuple[Acquisition, Acquisition], first: Grid, second: 
     sequence = [
         name for name in a.sequence if not np.isclose(a.sequence[name], b.sequence.get(name, a.sequence[name]), 0.05)
     ]
-    if not np.allclose(*(grid.spacing_mm[list(grid.ras_order())] for grid in (first, second)), 0.05):
+    before_mm, after_mm = (grid.spacing_mm[list(grid.ras_order())] for grid in (first, second))
+    if not np.allclose(before_mm, after_mm, 0.05):
         sequence.append("voxel size")
     return [
         f"the {what} differs ({', '.join(names)})"

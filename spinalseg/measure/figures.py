@@ -58,7 +58,7 @@ def _hull_areas(images: Array, offsets_mm: Array) -> Array:
             offsets_mm[0] + (first - np.clip((inner - 0.5) / np.maximum(inner - outer, 1e-6), 0, 1)) * pixel_mm
         )
         heights = offsets_mm[:, None] * np.cos(angles) + front * np.sin(angles)
-        reach = np.maximum(reach, np.where(inside.any(2)[..., None], heights, -1e3).max(1))
+        reach = np.maximum(reach, np.where(inside.any(2, keepdims=True), heights, -1e3).max(1))
     step = angles[1]
     sides = (np.roll(reach, 1, 1) + np.roll(reach, -1, 1) - 2 * reach * np.cos(step)) / np.sin(step)
     return np.maximum((reach * sides).sum(1) / 2, 1e-6)

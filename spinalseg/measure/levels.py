@@ -91,7 +91,8 @@ def with_levels(profile: Profile, discs: dict[int, Array]) -> Profile:
         places[number], aside_mm = profile.line.locate(point)
         if aside_mm > MAX_DISC_DISTANCE_MM and 0 <= places[number] <= profile.line.length_mm:
             raise Refusal(
-                f"The disc above {VERTEBRAE[number]} is {aside_mm:.0f} mm from the mask. Check that the discs belong to this scan."
+                f"The disc above {VERTEBRAE[number]} is {aside_mm:.0f} mm from the mask. "
+                "Check that the discs belong to this scan."
             )
     on_line = [mm for mm in places.values() if 0 <= mm <= profile.line.length_mm]
     if (np.diff(on_line) <= 0).any():
@@ -126,7 +127,8 @@ def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
     covered = (within & profile.whole).sum()
     if covered < MIN_COVERAGE * abs(length_mm) or not covered:
         raise Refusal(
-            f"The mask covers only {covered} of the {abs(length_mm):g} mm from C2-C3. Segment further, or ask for a shorter stretch."
+            f"The mask covers only {covered} of the {abs(length_mm):g} mm from C2-C3. "
+            "Segment further, or ask for a shorter stretch."
         )
     return {
         "stretch": f"{abs(length_mm):g} mm {'below' if length_mm > 0 else 'above'} C2-C3",

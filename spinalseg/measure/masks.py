@@ -47,7 +47,9 @@ def without_specks(fractions: Volume) -> Volume:
 
 
 def with_edits(fractions: Volume, edited: Volume) -> tuple[Volume, bool]:
-    """The edited mask, keeping the fractions in each axial slice that the user left alone, and whether any was changed."""
+    """The edited mask, keeping the fractions in each axial slice that the user left alone, and whether any
+    was changed.
+    """
     grid = fractions.grid.widened_to(edited.grid)
     before, after = (onto(volume, grid, order=0).voxels for volume in (fractions, edited))
     changed = ((before >= 0.5) != (after > 0)).any(grid.ras_order()[:2], keepdims=True)

@@ -35,7 +35,10 @@ class Region:
         )
 
     def contours(self) -> Iterator[Array]:
-        """Closed polygons in RAS, along the cells' edges. Through voxel centres they would lose an eighth of the volume."""
+        """Closed polygons in RAS, along the cells' edges.
+
+        Through voxel centres they would lose an eighth of the volume.
+        """
         for k in range(self.cells.grid.shape[2]):
             for loop in edge_loops(self.cells.voxels[..., k]):
                 # The middles of fine steps make a smooth line, which cuts inwards as often as outwards.
@@ -85,7 +88,10 @@ def _cells(shares: Volume, splits: int, is_soft: bool) -> tuple[Volume, int]:
 
 
 def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
-    """Everything within the margin in 3-D. A contour stands for its whole slice, so the next slice is half a gap away."""
+    """Everything within the margin in 3-D.
+
+    A contour stands for its whole slice, so the next slice is half a gap away.
+    """
     spacing_mm, count = cells.grid.spacing_mm, cells.grid.shape[2]
     grown = np.zeros_like(cells.voxels)
     steps = np.arange(-count, count + 1)
@@ -98,11 +104,11 @@ def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
             for part, pad in zip(box, (margin_mm / spacing_mm[:2]).astype(int) + 2)
         )
         distance_mm = (
-            ndimage.distance_transform_edt(~cells.voxels[(*near, k)], spacing_mm[:2]) - spacing_mm[:2].mean() / 2
+            ndimage.distance_transform_edt(~cells.voxels[near][..., k], spacing_mm[:2]) - spacing_mm[:2].mean() / 2
         )
         for step, height_mm in zip(steps, heights_mm):
             if 0 <= k + step < count:
-                grown[(*near, k + step)] |= distance_mm <= np.sqrt(margin_mm**2 - height_mm**2)
+                grown[near][..., k + step] |= distance_mm <= np.sqrt(margin_mm**2 - height_mm**2)
         progress.tick()
     return cells.with_voxels(grown)
 

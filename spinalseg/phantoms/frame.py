@@ -17,7 +17,9 @@ class Rendered:
 
 
 class Frame:
-    """Fine voxels, with their positions right of, in front of and along a spine that bends from side to side and bows."""
+    """Fine voxels, with their positions right of, in front of and along a spine that bends from side to
+    side and bows.
+    """
 
     def __init__(
         self,
@@ -83,5 +85,5 @@ def ellipse_depth(u: Array, v: Array, half_u: Array | float, half_v: Array | flo
     return (1 - level) * level / (np.hypot(u / half_u**2, v / half_v**2) + 1e-6 / half_v)
 
 
-def blend(image: Array, share: Array, value: Array | float) -> Array:
+def blend(image: Array, share: Array, value: Array | float | np.floating) -> Array:
     return image + share * (value - image)

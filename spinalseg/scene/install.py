@@ -15,7 +15,10 @@ BUNDLED = ("numpy", "scipy", "SimpleITK", "vtk", "pydicom", "pillow")
 
 
 def install(package: str) -> None:
-    """The caller has the user's consent. Left to itself, pip would replace Slicer 5.10's scipy to get the newest pyamg."""
+    """The caller has the user's consent.
+
+    Left to itself, pip would replace Slicer 5.10's scipy to get the newest pyamg.
+    """
     pins = []
     for name in BUNDLED:
         with suppress(metadata.PackageNotFoundError):

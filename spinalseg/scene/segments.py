@@ -15,6 +15,7 @@ from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affin
 from spinalseg.structures import Structure
 from spinalseg.volume import Grid, Volume, binary
 
+FORMAT = 1
 _SCAN_ROLE = "SpinalSeg.scan"
 _SEGMENT, _STRUCTURE, _DOUBTS = "SpinalSeg.segment", "SpinalSeg.structure", "SpinalSeg.doubts"
 _FRACTIONS_ROLE = "SpinalSeg.fractions"
@@ -159,6 +160,7 @@ def _add_segment(node: Node, structure: Structure, scan: Node) -> Segment:
     stored = slicer.vtkMRMLScalarVolumeNode()
     stored.SetName(slicer.mrmlScene.GenerateUniqueName(f"{node.GetName()} fractions"))
     stored.SetHideFromEditors(True)
+    stored.SetAttribute("SpinalSeg.format", str(FORMAT))
     stored.SetAttribute(_SEGMENT, segment_id)
     stored.SetAttribute(_STRUCTURE, structure.key)
     stored.SetAttribute(_DOUBTS, "[]")

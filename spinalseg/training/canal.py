@@ -72,7 +72,10 @@ def _crops(cases: list[Case], effort: float, rng: np.random.Generator, progress:
 def _samples(
     crops: list[Crop], coarser: Pyramid, scout: Tree | None, level: Level, rng: np.random.Generator, progress: Progress
 ) -> Samples:
-    """The line's voxels, and others that the coarser trees pass. A quick `scout` tree picks out the hardest of those."""
+    """The line's voxels, and others that the coarser trees pass.
+
+    A quick `scout` tree picks out the hardest of those.
+    """
     codes = _random_codes(rng)
     features = Features.from_codes(codes)
     values, labels = [], []

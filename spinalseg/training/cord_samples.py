@@ -24,7 +24,7 @@ def _turned(centres: Array, rng: np.random.Generator) -> Sections:
 def region_samples(example: Example, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Blocks on the cord, beside it and anywhere, with their pixels' labels."""
     image = regrid(example.image, search_spacing_mm(example.image))
-    first = rng.integers(max(1, image.grid.shape[2] - MAX_SLICES + 1))
+    first = int(rng.integers(max(1, image.grid.shape[2] - MAX_SLICES + 1)))
     slices = np.arange(first, min(first + MAX_SLICES, image.grid.shape[2]))
     middle = np.array(image.grid.shape[:2]) / 2 + rng.uniform(-2, 2, 2)
     sections = _turned(image.grid.to_ras([(*middle, k) for k in slices]), rng)
@@ -67,7 +67,7 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     errors = smooth_noise((len(centres), len(waves)), (max(rng.uniform(5, 30) / gap_mm, 1), 0.3), rng) @ waves
     tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
     # Seeing every edge both ways round keeps the network from placing it differently on T1 and T2.
-    image = example.image.with_voxels(example.image.voxels * rng.choice(np.float32([-1, 1])))
+    image = example.image.with_voxels(example.image.voxels * rng.choice(np.array([-1, 1], np.float32)))
     features = outline.ribbon_features(image, tube).reshape(-1, outline.FEATURE_COUNT)
     rays = rng.permutation(len(features))[:count]
     points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + outline.ANSWER_OFFSETS_MM, 0))

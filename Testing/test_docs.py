@@ -1,0 +1,91 @@
+"""Runs every snippet of the manual, page by page, and follows every link."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.cases import lay_out
+from support.checks import CHECKOUT, read_csv
+from support.dicom import write_series
+
+import spinalseg
+from spinalseg.cli.demo import run_demo
+from spinalseg.phantoms import CtPhantom, MrPhantom
+
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
+
+
+def snippets(page):
+    """Those marked `setup` install and test the project, as CI does."""
+    found = re.findall(
+        r"^ *```(sh|python|python slicer)\n(.*?)^ *```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
+    return [(kind, textwrap.dedent(code)) for kind, code in found]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    run_demo(folder := tmp_path_factory.mktemp("demo"))
+    return folder
+
+
+def run(kind, code, console):
+    if kind == "python":
+        exec(code, {})
+    elif kind == "python slicer":
+        Path("script.py").write_text(code + "\nraise SystemExit(0)")
+        subprocess.run([*HOST, "--python-script", "script.py"], check=True)
+    else:
+        for program, *words in map(shlex.split, code.splitlines()):
+            if program == "Slicer":
+                subprocess.run(
+                    [*HOST, *(CHECKOUT / word if word.endswith(".py") else word for word in words)], check=True
+                )
+            else:
+                console(*words)
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+def test_the_snippets_run(page, console, demo, ct):
+    shutil.copytree(demo, "demo")
+    write_series(ct.scan, Path("planning-ct"))
+    if page.name == "training.md":
+        lay_out("ct", [CtPhantom(spacing_mm=(1.3,) * 3)])
+        lay_out("mr", [MrPhantom(size_mm=(56, 72, 50))])
+    for kind, code in snippets(page):
+        run(kind, code, console)
+    if page.name == "walkthroughs.md":
+        areas = [float(read_csv(name)[0]["area_mm2"]) for name in ("cohort/results.csv", "area.csv")]
+        assert areas == pytest.approx([75.4] * 2, rel=0.02)
+        assert float(read_csv("change.csv")[0]["change_percent_per_year"]) == pytest.approx(-2, abs=0.5)
+        assert [float(row["s_mm"]) for row in read_csv("narrowings.csv")] == pytest.approx([0], abs=1.5)
+        point = np.array([(11.0, -4, 14)])
+        before, after = (
+            spinalseg.read_volume(name).sample(point) for name in ("demo/phantom-canal.seg.nrrd", "canal.nii.gz")
+        )
+        assert before > 0.5 > after
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            assert anchor in [
+                name.lower().replace(" ", "-")
+                for name in re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            ]
+
+
+def test_the_manual_names_the_whole_public_api():
+    manual = (CHECKOUT / "docs/python.md").read_text("utf-8")
+    assert [name for name in spinalseg.__all__ if f"`{name}" not in manual or not getattr(spinalseg, name)] == []
