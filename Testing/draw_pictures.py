@@ -14,6 +14,7 @@ import spinalseg
 from spinalseg.io import pictures
 
 SCREENSHOTS, IMAGES = CHECKOUT / "Resources/Screenshots", CHECKOUT / "docs/images"
+C2_C3_MM = 28  # Along errsm18's label, read from the sagittal view.
 
 
 def results(data):
@@ -40,7 +41,7 @@ def panels(host, data):
     folder = data / "mr/errsm18_t2"
     slicer.util.loadVolume(str(folder / "image.nii.gz"), {"name": "T2"})
     ui, sagittal = host.open("SpinalCordPath").panel.ui, host.layout.slices["Yellow"]
-    profile = spinalseg.measure_mask(folder / "label.nii.gz", discs=folder / "levels.nii.gz")
+    profile = spinalseg.measure_mask(folder / "label.nii.gz")
     host.click(ui.placeButton)
     for point in profile.line.at([8, 150]):
         sagittal.click(point)
@@ -48,7 +49,7 @@ def panels(host, data):
     host.screenshot("SpinalCordPath").save(SCREENSHOTS / "cord-points.png", optimize=True)
     host.click(ui.applyButton)
     host.click(ui.discButton)
-    sagittal.click(profile.line.at(-profile["from_c2c3_mm"][0]) + np.array([0, 7, 0]))
+    sagittal.click(profile.line.at(C2_C3_MM) + np.array([0, 7, 0]))
     ui.tableChoice.currentIndex = 1
     host.click(ui.measureButton)
     slicer.modules.markups.logic().JumpSlicesToLocation(*profile.line.at(80), True)

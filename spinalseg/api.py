@@ -19,6 +19,7 @@ from spinalseg.io.files import PathLike, require_writable, split_name
 from spinalseg.io.images import read_volume
 from spinalseg.io.seeds import read_points
 from spinalseg.points import Points, require_in_image
+from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import Segmentation
 from spinalseg.structures import CANAL, CORD, STRUCTURES
@@ -68,7 +69,17 @@ def segment_canal(
         "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
         "ends": {"upper": str(canal.top), "lower": str(canal.bottom)},
     }
-    return Segmentation(CANAL, scan.grid, fractions, canal.line, canal.doubts, notices, steps.seconds, provenance)
+    return Segmentation(
+        CANAL,
+        scan.grid,
+        fractions,
+        canal.line,
+        canal.doubts,
+        notices,
+        steps.seconds,
+        take_probes(scan, canal.line),
+        provenance,
+    )
 
 
 class CordSession:
@@ -131,6 +142,7 @@ class CordSession:
             cord.doubts,
             [],
             self._setup_seconds | steps.seconds,
+            take_probes(self.poses.intensities, cord.line),
             provenance,
         )
 
@@ -228,7 +240,7 @@ def export(
     """Writes the mask, and its margin, as DICOM that refers to the source series. Returns the structures' names."""
     from spinalseg.io.dicom import choose_series
     from spinalseg.io.dicom_export import write_rtstruct, write_seg
-    from spinalseg.io.masks import named_structure
+    from spinalseg.io.masks import named_structure, recorded_probes
     from spinalseg.measure.regions import regions_on
 
     steps = Progress(progress)
@@ -236,13 +248,24 @@ def export(
         source = choose_series(Path(dicom), series)
         require_writable(Path(output), [*source.files, None if isinstance(mask, Segmentation | Volume) else mask])
         fractions = _fractions(mask)
+        probes = (
+            mask.probes
+            if isinstance(mask, Segmentation)
+            else None
+            if isinstance(mask, Volume)
+            else recorded_probes(Path(mask))
+        )
+        if probes is not None and agreement(probes, source.read()) < SAME_SCAN:
+            raise Refusal(
+                "The mask was made from another scan than this DICOM series. Give the series that it was made from."
+            )
     if structure:
         shown = STRUCTURES[structure]
     elif isinstance(mask, Segmentation):
         shown = mask.structure
     else:
         shown = (None if isinstance(mask, Volume) else named_structure(Path(mask))) or (
-            CANAL if source.first.Modality == "CT" else CORD
+            CANAL if source.first.get("Modality") == "CT" else CORD
         )
     with steps.step("Tracing", 0.3):
         regions = regions_on(fractions, source.grid(), shown, margin_mm, steps)

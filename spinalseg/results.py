@@ -7,7 +7,7 @@ from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt
 from spinalseg.structures import Structure
 from spinalseg.version import VERSION
-from spinalseg.volume import Grid, Volume, binary
+from spinalseg.volume import Array, Grid, Volume, binary
 
 RECORD_FORMAT = 1
 
@@ -21,7 +21,11 @@ class Segmentation:
     doubts: list[Doubt]
     notices: list[str]
     seconds: dict[str, float]
+    probes: Array
     provenance: dict[str, Any] = field(default_factory=dict)  # Model, settings and seeds.
+
+    def __post_init__(self) -> None:
+        self.doubts[:] = sorted(dict.fromkeys(self.doubts), key=lambda doubt: doubt.start_mm)
 
     def mask(self, soft: bool = False) -> Volume:
         """On the scan's whole grid: uint8 0 and 1, or with `soft` each voxel's fraction as float32."""
@@ -38,4 +42,5 @@ class Segmentation:
             "doubts": [asdict(doubt) for doubt in self.doubts],
             "notices": self.notices,
             "timings_s": {step: round(seconds, 3) for step, seconds in self.seconds.items()},
+            "probes": [" ".join(f"{number:.6g}" for number in probe) for probe in self.probes],
         }

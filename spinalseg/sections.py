@@ -36,6 +36,9 @@ class Sections:
     def __getitem__(self, rows: slice | Array) -> Self:
         return type(self)(self.centres[rows], self.right[rows], self.anterior[rows])
 
+    def in_runs(self, length: int) -> list[Self]:
+        return [self[start : start + length] for start in range(0, len(self), length)]
+
     def points(self, right_mm: Array, anterior_mm: Array) -> Array:
         """World positions (n, ..., 3) of in-plane offsets (n or 1, ...)."""
         right_mm, anterior_mm = np.broadcast_arrays(right_mm, anterior_mm)

@@ -22,11 +22,12 @@ from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.progress import Progress
 from spinalseg.resample import regrid
+from spinalseg.volume import Grid, binary
 
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
 READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"
 NONE = np.empty((0, 3))
-GRAPH_SLICES = 24  # About 400 million edges, which take 15 GB.
+GRAPH_SLICES = 39  # About 670 million edges, which with their copies nearly fill 24 GB.
 
 
 def ratio(name, ours, baseline, unit="s"):
@@ -34,7 +35,7 @@ def ratio(name, ours, baseline, unit="s"):
         name,
         f"{ours:.2f} {unit}",
         f"{baseline:.2f} {unit}",
-        f"{ours / baseline:.1f} x" if ours > baseline / 2 else f"{baseline / ours:.0f} x faster",
+        f"{ours / baseline:.1f} x" if ours > baseline / 5 else f"{baseline / ours:.0f} x faster",
     )
 
 
@@ -105,17 +106,24 @@ def ten_times_the_slices(verb, phantom):
     yield ratio(f"`{verb}`, ten times the slices: memory", costs[1].peak_mb / 1000, costs[0].peak_mb / 1000, "GB")
 
 
+def whole_spine_mask():
+    canal = binary(CtPhantom(size_mm=(60, 110, 700), spacing_mm=(0.9, 0.9, 1.0), bow_mm=-30).render().truth)
+    return canal.placed_on(Grid((512, 512, 700), canal.grid.shifted((-220, -200, 0))))
+
+
 def report(data):
     ct, mr = (
         data / "ct/lung1-002/image.nii.gz",
         (data / "mr/errsm18_t2/image.nii.gz", data / "mr/errsm18_t2/seeds.mrk.json"),
     )
     rows = [*whole_command("canal", ct), *whole_command("cord", *mr), live_update(*mr)]
-    measuring, reading = (
-        cost([*CONSOLE, "measure", "canal.nii.gz", "-o", "t.csv"], 5),
-        cost([sys.executable, "-c", READ, "canal.nii.gz"], 5),
-    )
-    rows.append(ratio("`measure`, over reading its mask", measuring.seconds, reading.seconds))
+    write_volume(whole_spine_mask(), "spine.nii.gz")
+    for name, mask in (("a 700 mm spine in 512 x 512 x 700", "spine.nii.gz"), ("the chest CT's canal", "canal.nii.gz")):
+        measuring, reading = (
+            cost(each, 5).seconds
+            for each in ([*CONSOLE, "measure", mask, "-o", "t.csv"], [sys.executable, "-c", READ, mask])
+        )
+        rows.append(ratio(f"`measure` on {name}, over reading that mask", measuring, reading))
     rows += ten_times_the_slices("canal", CtPhantom(size_mm=(250, 250, 81), bow_mm=0))
     rows += ten_times_the_slices("cord", MrPhantom(size_mm=(120, 160, 54), bow_mm=0))
     rows += [cascade_against_scikit_image(ct), search_against_dijkstra(*mr)]

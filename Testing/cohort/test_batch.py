@@ -102,6 +102,13 @@ def test_a_killed_run_resumes_to_the_same_table(console, cohort):
     assert read_csv("out/results.csv") == read_csv("clean/results.csv")
 
 
+def test_our_own_mask_does_not_hide_a_folders_seeds(console, samples):
+    write_volume(samples("phantom-mr").scan, "scan.nii.gz")
+    spinalseg.save(samples("phantom-mr").clean, "cord.nii.gz")
+    Path("seeds.mrk.json").touch()
+    assert [Path(case.seeds).name for case in find_cases(["."], Path("out"))] == ["seeds.mrk.json"]
+
+
 def test_a_dead_worker_takes_only_its_own_task():
     deaths = dict(run_all(exec, ["pass", "import os; os._exit(9)", "1", "2", "3"], 2, None))
     assert [task for task, death in deaths.items() if death] == ["import os; os._exit(9)"]
@@ -120,13 +127,19 @@ def test_a_surprise_fails_one_row_and_is_tried_again(console, cohort, monkeypatc
 def test_a_correction_survives_reruns_and_is_never_put_on_another_scan(console, cohort, mr):
     batch = spinalseg.run_batch("cord", [cohort / "a"], "out")
     work.save_correction(CaseFolder(batch.root, batch.cases[0]), batch.settings, mr.truth.cropped(np.s_[:, :, 10:30]))
+    shutil.copytree(cohort / "a", cohort / "moved")
+    spinalseg.run_batch("cord", [cohort / "b/../a", cohort / "moved"], "out")
+    assert [(row["case"], row["corrected"]) for row in read_csv("out/results.csv")] == [
+        ("a/t2w", "yes"),
+        ("moved/t2w", "yes"),
+    ]
     spinalseg.run_batch("cord", [cohort / "a"], "out")
     row = by_image()["a/t2w.nii.gz"]
     assert (row["corrected"], float(row["length_mm"])) == ("yes", pytest.approx(17, abs=3))
     write_volume(mr.scan.with_voxels(mr.scan.voxels + 1), cohort / "a/t2w.nii.gz")
     spinalseg.run_batch("cord", [cohort / "a"], "out")
     assert (by_image()["a/t2w.nii.gz"]["status"], by_image()["a/t2w.nii.gz"]["corrected"]) == ("doubt", "no")
-    assert list(Path("out").glob("cases/*/corrected-*"))
+    assert list(Path("out").glob("corrections/*.nrrd"))
 
 
 @pytest.mark.parametrize(
@@ -172,7 +185,7 @@ def test_the_review_sheet_in_a_browser(console, cohort):
         page.goto((console.folder / "out/review.html").as_uri())
         assert page.locator("h2").first.inner_text().startswith("=1+1<b>x doubt")
         assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 8
-        assert page.locator("svg .band").count() == 1
+        assert page.locator("svg .band").count() == page.locator("section").first.locator("li").count() > 0
         for key in "fjppku":
             page.keyboard.press(key)
         page.reload()

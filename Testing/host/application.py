@@ -88,7 +88,7 @@ class Host:
         while parent := parent.parent():
             if getattr(parent, "values", {}).get("collapsed"):
                 wrap(parent).collapsed = False
-                self.qt.processEvents()
+                self.wait(0.02)
         QtTest.QTest.mouseClick(unwrap(button), QtCore.Qt.LeftButton)
 
     def click_row(self, table, row):

@@ -78,11 +78,12 @@ def test_the_margin_lies_five_millimetres_out(console, ct):
 
 
 @pytest.mark.tools
-def test_a_seg_reads_back_as_the_mask(console, study):
+def test_a_seg_reads_back_as_the_mask(console, study, recwarn):
     import highdicom
 
     console("canal", study, "-o", "mask.seg.nrrd")
     console("export", "mask.seg.nrrd", "--dicom", study, "--format", "seg", "--margin", 3, "-o", "seg.dcm")
+    assert not recwarn.list  # They would name the patient.
     mask, read = (
         spinalseg.read_volume("mask.seg.nrrd"),
         highdicom.seg.segread("seg.dcm").get_volume(segment_numbers=[1], combine_segments=True),
@@ -105,3 +106,23 @@ def test_refusals(console, ct, monkeypatch):
 def test_edge_loops_enclose_exactly_the_pixels(seed):
     image = np.random.default_rng(seed).random((9, 8)) < 0.6
     assert sum(map(signed_area, edge_loops(image))) == image.sum()
+
+
+def test_a_mask_goes_on_its_own_series_even_from_a_resampled_copy_but_on_no_other(console, data):
+    series = data / "dicom/crlm-1004"
+    own, other = (spinalseg.read_volume(data / f"ct/{name}/image.nii.gz") for name in ("crlm-1004", "crlm-1006"))
+    clean = spinalseg.segment_canal(own)
+    spinalseg.save(clean, "own.nii.gz")
+    console("export", "own.nii.gz", "--dicom", series, "-o", "rs.dcm")
+    # Even with the other person's canal laid right on this one's.
+    shift = clean.line.at(100) - spinalseg.segment_canal(other).line.at(100)
+    spinalseg.save(
+        spinalseg.segment_canal(moved(other, turned((0, 0, 0), shift)).cropped(np.s_[:, :, 15:45])), "other.nii.gz"
+    )
+    assert "another scan" in console.refusal("export", "other.nii.gz", "--dicom", series, "-o", "wrong.dcm")
+
+
+def test_a_series_without_a_study_is_refused(console, ct):
+    write_series(ct.scan, console.folder / "study", StudyInstanceUID="")
+    with pytest.raises(spinalseg.Refusal, match="no StudyInstanceUID"):
+        spinalseg.export(ct.truth, "study", "rs.dcm")

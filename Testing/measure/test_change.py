@@ -23,8 +23,20 @@ def later_visit(scan, line, shrink=0.98):
     return onto(moved(scan, warp), scan.grid, order=3)
 
 
-def test_two_percent_across_reads_four_in_area_and_swapping_inverts_it(mr_sample):
-    first, second = mr_sample.scan, later_visit(mr_sample.scan, mr_sample.clean.line)
+# Its fluid is one voxel thin, and interpolating the copy costs it about 1 % of area. See docs/accuracy.md.
+MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.2 %")
+
+
+@pytest.mark.parametrize(
+    "name", ["phantom", "errsm11_t2", "errsm21_t1", "gmc9584_t2s", pytest.param("errsm30_t2", marks=MISSES)]
+)
+def test_two_percent_across_reads_four_in_area_and_swapping_inverts_it(request, mr, name):
+    first = (
+        mr.scan
+        if name == "phantom"
+        else spinalseg.read_volume(request.getfixturevalue("data") / "mr" / name / "image.nii.gz")
+    )
+    second = later_visit(first, spinalseg.segment_cord(first).line)
     forward = spinalseg.measure_change(first, second, dates=(date(2020, 1, 1), date(2022, 1, 1)))
     assert forward.change_percent == pytest.approx(-3.96, abs=0.5)
     assert forward.change_percent_per_year == pytest.approx(forward.change_percent / 2, rel=0.01)

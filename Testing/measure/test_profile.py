@@ -63,6 +63,16 @@ def test_a_speck_a_label_map_and_other_values_change_nothing():
         measure_mask(mask.with_voxels(labels))
 
 
+def test_a_blob_to_one_side_is_ignored_a_gap_is_not_and_two_cords_are_refused():
+    mask = tube(half_size_mm=(30, 14, 60))
+    with_blob, with_gap = mask.voxels.copy(), mask.voxels.copy()
+    with_blob[2:9, 2:9, 50:57], with_gap[..., 40:50] = 1, 0
+    assert measure_mask(mask.with_voxels(with_blob)).mean() == pytest.approx(AREA_MM2, rel=0.005)
+    assert measure_mask(mask.with_voxels(with_gap)).line.length_mm == pytest.approx(120, abs=1)
+    with pytest.raises(Refusal, match="side by side"):
+        measure_mask(mask.with_voxels(mask.voxels + np.roll(mask.voxels, 20, 0)))
+
+
 def dips(*heights_mm):
     return lambda z: 8 - sum(4 * np.cos(np.clip((z - at) / 6, -1, 1) * np.pi / 2) ** 2 for at in heights_mm)
 

@@ -9,8 +9,10 @@ import slicer
 from support.checks import read_csv
 from support.dicom import write_series
 from support.scene import contents, segment_array, view_centre
+from support.shapes import moved, turned
 
 import spinalseg
+from spinalseg.io.lps import flip_lps
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.scene import frames
@@ -140,6 +142,20 @@ def test_another_scan_does_not_inherit_points_or_segments(host, mr):
     assert (panel.points, panel.current_segment) == (None, None)
     ui.scanChoice.setCurrentNode(first)
     assert panel.current_segment == result
+    panel.exit()
+    slicer.mrmlScene.RemoveNode(first)
+    panel.enter()
+    assert (panel.scan.GetName(), panel.current_segment) == ("other", None)
+
+
+def test_a_segmentation_from_elsewhere_is_used_by_name(host, ct):
+    panel, ui = opened(host, "canal", ct.scan)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    node.GetSegmentation().AddEmptySegment("first", "aorta")
+    ui.segmentationChoice.setCurrentNode(node)
+    assert (panel.current_segment, ui.exportSection.enabled) == (None, False)
+    node.GetSegmentation().AddEmptySegment("second", "spinal_canal")
+    assert panel.current_segment.id == "second"
 
 
 def test_choices_doubts_and_fractions_survive_a_saved_scene(host, tmp_path):
@@ -182,12 +198,14 @@ def test_measures_follow_an_edit_and_are_linked_to_the_views(host, mr):
     assert slicer.util.getNodesByClass("vtkMRMLPlotChartNode")[0].GetNumberOfPlotSeriesNodes() == 2
     painted = segment_array(panel.current_segment, panel.scan)
     painted[:35, :, 8:14] = 0
+    panel.exit()  # For Segment Editor.
     slicer.util.updateSegmentBinaryLabelmapFromArray(
         painted.T, panel.current_segment.node, panel.current_segment.id, panel.scan
     )
     host.wait(0.6)
     assert np.nanmin(column("area_mm2")) < 0.7 * np.nanmin(before)
     assert column("area_mm2")[5:20] == pytest.approx(before[5:20], rel=0.004)
+    panel.enter()
     place(host, ui.discButton, np.add(mr.line.at(5), (0, 9, 0)))
     ui.tableChoice.currentIndex = 1
     host.click(ui.measureButton)
@@ -217,9 +235,34 @@ def test_export(host, console, ct):
     ]
 
 
+@pytest.mark.parametrize("corrects", [True, False])
+def test_export_undoes_a_users_transform_but_keeps_one_that_corrects_the_scan(host, console, ct, corrects):
+    shift = turned((0, 0, 0), (0, 20, 0))
+    write_series(ct.scan, console.folder / "study")
+    panel, ui = opened(host, "canal", moved(ct.scan, np.linalg.inv(shift)) if corrects else ct.scan)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(shift))
+    panel.scan.SetAndObserveTransformNodeID(transform.GetID())
+    host.click(ui.applyButton)
+    ui.dicomFolderChoice.currentPath, ui.exportFileChoice.currentPath = "study", "rs.dcm"
+    host.click(ui.exportButton)
+    contour = np.reshape(pydicom.dcmread("rs.dcm").ROIContourSequence[0].ContourSequence[20].ContourData, (-1, 3))
+    assert ct.line.locate(flip_lps(contour.mean(0)))[1] < 1.5
+
+
+def test_one_patients_canal_is_not_exported_on_anothers_series(host, console, data):
+    panel, ui = opened(host, "canal", spinalseg.read_volume(data / "ct/crlm-1006/image.nii.gz"))
+    host.click(ui.applyButton)
+    ui.dicomFolderChoice.currentPath, ui.exportFileChoice.currentPath = str(data / "dicom/crlm-1004"), "rs.dcm"
+    host.click(ui.exportButton)
+    assert ("another scan" in host.dialogs[0], Path("rs.dcm").exists()) == (True, False)
+    panel.on_other_scan()
+    assert ui.dicomFolderChoice.currentPath == ui.exportFileChoice.currentPath == ""
+
+
 def test_reviewing_a_batch(host, console, mr):
-    for name in "ab":
-        write_volume(mr.scan, f"{name}.nii")
+    for offset, name in enumerate("ab"):
+        write_volume(mr.scan.with_voxels(mr.scan.voxels + offset), f"{name}.nii")
     Path("c.nii").write_text("broken")
     spinalseg.run_batch("cord", ["a.nii", "b.nii", "c.nii"], "out")
     panel, ui = opened(host, "cord")
@@ -236,6 +279,12 @@ def test_reviewing_a_batch(host, console, mr):
     assert (ui.reviewLabel.text[:6], "Discard" in host.dialogs.pop()) == ("1 of 3", True)
     host.click(ui.saveNextButton)
     assert (ui.reviewLabel.text[:6], len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"))) == ("2 of 3", 1)
+    segmentation = panel.current_segment.node
+    drawn = segmentation.GetSegmentation().AddEmptySegment("", "mine")
+    slicer.util.updateSegmentBinaryLabelmapFromArray(painted.T, segmentation, drawn, panel.scan)
+    host.click(ui.saveNextButton)
+    assert (ui.reviewLabel.text[:6], "Only the segment" in host.dialogs.pop()) == ("2 of 3", True)
+    segmentation.RemoveSegment(drawn)
     host.click(ui.saveNextButton)
     assert "3 of 3: c, refused" in ui.reviewLabel.text
     table = read_csv("out/results.csv")

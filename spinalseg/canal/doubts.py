@@ -27,6 +27,7 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
         unsure &= line.distances_mm > 20
     doubts = [
         *doubts_where(support < BRIDGED_SUPPORT, line, "bridged gap", min_mm=4),
+        *doubts_where(_blank(wall), line, "blank slices"),
         *doubts_where(_streaked(wall), line, "metal"),
         *doubts_where(wall.has_contrast, line, "contrast in the sac"),
         *doubts_where((known < 0.82) | unsure, line, "weak wall", min_mm=4),
@@ -36,6 +37,11 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
         if end is End.LOST:
             doubts.append(doubt_between(line, at_mm - 10, at_mm + 10, "open end"))
     return doubts
+
+
+def _blank(wall: Wall) -> Array:
+    """Real tissue never has one value all the way out along several rays."""
+    return (np.ptp(wall.profiles_hu, axis=2) < 0.5).sum(1) >= 2
 
 
 def _streaked(wall: Wall) -> Array:

@@ -56,10 +56,7 @@ def place_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall
 
 def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
-    steps, runs = (
-        ray_steps(RAYS, REACH_MM, STEP_MM),
-        [sections[start : start + 64] for start in range(0, len(sections), 64)],
-    )
+    steps, runs = ray_steps(RAYS, REACH_MM, STEP_MM), sections.in_runs(64)
     profiles = _denoised(
         np.concatenate(on_two_cores(lambda run: evidence.hu.sample(run.ray_points(steps)), runs, progress))
     )

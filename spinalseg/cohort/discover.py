@@ -3,12 +3,14 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinalseg.errors import Refusal
 from spinalseg.io.files import IMAGE_SUFFIXES, PathLike, split_name
+from spinalseg.io.masks import read_record
 from spinalseg.io.tables import column_key, read_rows
 
 _NOT_A_SCAN = re.compile(
@@ -29,14 +31,14 @@ class Case:
 
     @property
     def folder(self) -> str:
-        """Unique to the scan, and the same whichever other scans are in the run."""
+        """Unique to the scan."""
         digest = hashlib.sha256(os.fsencode(f"{self.image}\n{self.series}\n{self.name}")).hexdigest()[:8]
         return re.sub(r"[^\w-]+", "_", self.name)[:60].strip("_-") + "-" + digest
 
 
 def find_cases(inputs: Iterable[PathLike], output: Path) -> list[Case]:
     cases: list[Case] = []
-    for path in (Path(each).absolute() for each in inputs):
+    for path in map(_canonical, inputs):
         if path.is_dir():
             cases += _from_folder(path, output.resolve())
         elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
@@ -54,11 +56,35 @@ def find_cases(inputs: Iterable[PathLike], output: Path) -> list[Case]:
                 f"{case.image} is listed twice as {case.name}, with different seeds or discs. "
                 "Give each row its own case name."
             )
-    return list(by_folder.values())
+    return _told_apart(list(by_folder.values()))
+
+
+def _canonical(path: PathLike) -> Path:
+    """One spelling for each file. A link to a file stays, so that what lies beside it is found."""
+    return Path(path).resolve() if Path(path).is_dir() else Path(path).parent.resolve() / Path(path).name
+
+
+def _told_apart(cases: list[Case]) -> list[Case]:
+    """Cases that share a name get as many of their folders in front of it as it takes."""
+    names = [case.name for case in cases]
+    for depth in range(1, 9):
+        counts = Counter(names)
+        names = [
+            name
+            if counts[name] == 1
+            else "/".join([*Path(case.image).parts[1:-1][-depth:], case.name.rpartition("/")[2]])
+            for case, name in zip(cases, names)
+        ]
+    return [replace(case, name=name) for case, name in zip(cases, names)]
 
 
 def _is_scan(path: Path) -> bool:
-    return split_name(path)[1] in IMAGE_SUFFIXES and not path.name.startswith(".") and not _NOT_A_SCAN.search(path.name)
+    return (
+        split_name(path)[1] in IMAGE_SUFFIXES
+        and not path.name.startswith(".")
+        and not _NOT_A_SCAN.search(path.name)
+        and read_record(path) is None
+    )
 
 
 def _case(image: Path, series: str | None = None, name: str = "") -> Case:
@@ -84,8 +110,13 @@ def _beside(image: Path, stem: str, roles: tuple[str, ...], suffixes: tuple[str,
 
 
 def _from_folder(root: Path, output: Path) -> Iterator[Case]:
-    for parent, folders, names in os.walk(root):
+    visited = set()
+    for parent, folders, names in os.walk(root, followlinks=True):
         folder = Path(parent)
+        if folder.resolve() in visited:
+            folders.clear()
+            continue
+        visited.add(folder.resolve())
         skipped = {
             name
             for name in folders
@@ -134,7 +165,7 @@ def _from_table(path: Path) -> Iterator[Case]:
             cell and str(path.parent / cell.replace("\\", "/"))
             for cell in (image, cells.get("seeds"), cells.get("discs"))
         )
-        case = _case(Path(str(image_path)), cells.get("series") or None, name)
+        case = _case(_canonical(str(image_path)), cells.get("series") or None, name)
         yield Case(case.name, case.image, case.series, seeds or case.seeds, discs or case.discs)
     if not columns:
         raise Refusal(

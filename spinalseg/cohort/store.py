@@ -111,10 +111,9 @@ class CaseFolder:
         write_text(self / "outcome.json", json.dumps(asdict(outcome)))
 
     def correction(self, scan_digest: str) -> Path:
-        """Named after the scan's content, so that it is neither applied to another scan nor lost when the scan
-        changes.
-        """
-        return self / f"corrected-{scan_digest[:12]}.nrrd"
+        """Named after the scan's content, so that it follows a scan that moves, and is never put on another."""
+        name = hashlib.sha256(f"{scan_digest} {self.case.series}".encode()).hexdigest()[:16]
+        return self.root / "corrections" / f"{name}.nrrd"
 
 
 def digest(path: str | Path | None) -> str:

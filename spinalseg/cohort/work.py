@@ -11,7 +11,7 @@ from spinalseg.cohort.store import CaseFolder, Outcome, Settings, digest
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.io import masks, pictures
-from spinalseg.io.files import atomically
+from spinalseg.io.files import atomically, write_text
 from spinalseg.io.images import is_sheared, read_volume
 from spinalseg.io.tables import write_table
 from spinalseg.measure.levels import below_c2c3, summary
@@ -20,6 +20,7 @@ from spinalseg.version import VERSION
 from spinalseg.volume import Volume, binary
 
 FRACTIONS = "fractions.nrrd"
+CORRECTED = "corrected.txt"  # Names the case's last correction, and outlives a change of its scan.
 PICTURES = ("sagittal.jpg", "axial.jpg")
 
 
@@ -50,13 +51,14 @@ def run_case(folder: CaseFolder, settings: Settings) -> None:
 
 def save_correction(folder: CaseFolder, settings: Settings, fractions: Volume) -> None:
     api.measure_mask(fractions)  # Refuses an empty mask before it replaces anything.
-    (folder / "").mkdir(parents=True, exist_ok=True)
-    masks.write_volume(fractions, folder.correction(digest(folder.case.image)))
+    path = folder.correction(digest(folder.case.image))
+    path.parent.mkdir(exist_ok=True)
+    masks.write_volume(fractions, path)
     run_case(folder, settings)
 
 
 def _clear(folder: CaseFolder) -> None:
-    """Removes what an earlier run made, its outcome first, and keeps the corrections."""
+    """Removes what an earlier run made, its outcome first."""
     (folder / "").mkdir(parents=True, exist_ok=True)
     for name in ("outcome.json", "mask.nii.gz", "mask.nrrd", "mask.json", "profile.csv", FRACTIONS, *PICTURES):
         (folder / name).unlink(missing_ok=True)
@@ -72,6 +74,7 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Pat
     notes = []
     if correction.exists():
         fractions = read_volume(correction)
+        write_text(folder / CORRECTED, correction.name)
         masks.write_volume(binary(fractions).placed_on(scan.grid), mask_path)
     else:
         result = (api.segment_canal if structure.key == "canal" else api.segment_cord)(
@@ -79,7 +82,7 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Pat
         )
         masks.save(result, mask_path)
         fractions, doubts = result.fractions, result.doubts
-        if any((folder / "").glob("corrected-*")):
+        if (folder / CORRECTED).exists():
             notes.append("the scan has changed since it was corrected")
     masks.write_volume(fractions, folder / FRACTIONS)
     profile = api.measure_mask(fractions)

@@ -15,8 +15,8 @@ MAX_SHIFT_MM = 0.7  # A slope further off is another edge.
 OFFSETS_MM = np.arange(-8, 9) * 0.3
 
 
-def edge_offsets(image: Volume, tube: Tube) -> Array:
-    """How far each radius is from the steepest point of a clear edge beside it, and zero where there is none."""
+def edge_offsets(image: Volume, tube: Tube) -> tuple[Array, Array]:
+    """How far each radius is from the steepest point of a clear edge beside it, and which rays a lesion hides."""
     spacing_mm = image.grid.spacing_mm
     blur_mm = np.minimum(BLUR_PX * spacing_mm[:2], MAX_BLUR_MM)
     points = tube.sections.ray_points(tube.radii_mm[..., None] + OFFSETS_MM)
@@ -28,7 +28,20 @@ def edge_offsets(image: Volume, tube: Tube) -> Array:
     variance_mm2 = (blur_mm**2 + spacing_mm[:2] ** 2 / 6).mean()
     shift_mm += np.minimum(variance_mm2 / (2 * tube.radii_mm.mean(1, keepdims=True)), 0.3)
     is_clear = np.clip(2 * strength / (np.quantile(strength, 0.75, axis=1, keepdims=True) + 1e-9) - 0.3, 0, 1)
-    return is_clear * shift_mm * np.exp(-((shift_mm / MAX_SHIFT_MM) ** 4))
+    return is_clear * shift_mm * np.exp(-((shift_mm / MAX_SHIFT_MM) ** 4)), _in_lesion(ribbon, spacing_mm[2])
+
+
+def _in_lesion(ribbon: Array, gap_mm: float) -> Array:
+    """Rays on which the cord's rim has turned most of the way from its usual value to the fluid's."""
+    rim, beyond = ribbon[..., 1], ribbon[..., -4]
+    length = 2 * int(25 / gap_mm) + 1
+    usual = ndimage.median_filter(np.median(rim, 1), length, mode="reflect")[:, None]
+    contrast = ndimage.median_filter(np.median(beyond - usual, 1), length, mode="reflect")[:, None]
+    is_clear = abs(contrast) > 0.4 * np.minimum(usual, usual + contrast)
+    hidden = (
+        is_clear & ((rim - usual) * np.sign(contrast) > 0.6 * abs(contrast)) & (abs(beyond - rim) < 0.5 * abs(contrast))
+    )
+    return ndimage.maximum_filter(hidden, (2 * int(2 / gap_mm) + 1, 3), mode=("nearest", "wrap"))
 
 
 def _steepest(slopes: Array, at_mm: Array) -> tuple[Array, Array]:

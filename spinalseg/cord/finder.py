@@ -6,7 +6,7 @@ from scipy import ndimage
 from spinalseg.centreline import interpolate_rows, smoothed
 from spinalseg.cord.network import sigmoid
 from spinalseg.cord.path import move_costs
-from spinalseg.cord.presence import cord_extent, core_probability, presence_on, stands_out, windows_on
+from spinalseg.cord.presence import CLEAR, Sighting, core_probability, sight, windows_on
 from spinalseg.cord.region import CordMap
 from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
@@ -23,15 +23,13 @@ WAYPOINT_GAP_MM = 150.0
 
 def find_seeds(stack: Stack, cord_map: CordMap, progress: Progress) -> Array:
     """Points in RAS, upper first: the two ends, and waypoints where the cord is long."""
-    track = _follow(_survey(stack, cord_map, progress), stack, cord_map, progress)
-    presence = presence_on(cord_map.log_odds, track)
-    extent = cord_extent(presence * stands_out(stack.slices, cord_map.log_odds, track, presence), track, stack.gap_mm)
-    track, presence = track[extent], presence[extent]
-    if len(track) < 2 or len(track) * stack.gap_mm < MIN_LENGTH_MM or np.quantile(presence, 0.75) < 0.8:
+    sighting = _follow(_survey(stack, cord_map, progress), stack, cord_map, progress)
+    track, presence = sighting.track[sighting.extent()], sighting.presence[sighting.extent()]
+    if len(track) < 2 or len(track) * stack.gap_mm < MIN_LENGTH_MM or np.quantile(presence, 0.75) < CLEAR:
         raise _no_cord()
     below_medulla = slice(_medulla_length(stack, cord_map.log_odds, track), None)
     track, presence = track[below_medulla].astype(float), presence[below_medulla]
-    sure = np.union1d(np.flatnonzero(presence > 0.8), [0, len(track) - 1])
+    sure = np.union1d(np.flatnonzero(presence > CLEAR), [0, len(track) - 1])
     wanted = np.linspace(0, len(track) - 1, 2 + int(len(track) * stack.gap_mm / WAYPOINT_GAP_MM))
     seeds = track[np.unique(sure[abs(sure - wanted[:, None]).argmin(1)])]
     # An end in the search's outermost slice stands for the scan's, which may lie a little further out.
@@ -58,18 +56,22 @@ def _survey(stack: Stack, cord_map: CordMap, progress: Progress) -> Array:
     return track
 
 
-def _follow(survey: Array, stack: Stack, cord_map: CordMap, progress: Progress) -> Array:
+def _follow(survey: Array, stack: Stack, cord_map: CordMap, progress: Progress) -> Sighting:
     """The track in every slice near the survey's, and somewhat past its ends."""
     beyond = round(LOOK_BEYOND_MM / stack.gap_mm)
     slices = np.arange(max(survey[0, 0] - beyond, 0), min(survey[-1, 0] + beyond + 1, len(stack.slices)))
     guide = np.column_stack([slices, interpolate_rows(slices, survey[:, 0], survey[:, 1:])])
     past_mm = np.maximum(np.maximum(survey[0, 0] - slices, slices - survey[-1, 0]), 0) * stack.gap_mm
-    cord_map.compute_round(guide, 12 + past_mm, progress)
-    corner = np.maximum(survey[:, 1:].min(0) - 30, 0)
-    far = survey[:, 1:].max(0) + 31
-    log_odds = cord_map.log_odds[slices, corner[0] : far[0], corner[1] : far[1]]
-    costs = -ndimage.gaussian_filter(sigmoid(log_odds), (0, 2.5, 2))
-    return cheapest_track(costs, move_costs(stack.gap_mm, 0.2))[0] + (slices[0], *corner)
+    cord_map.compute_round(guide, 20 + past_mm, progress)
+    corner, far = np.maximum(survey[:, 1:].min(0) - 30, 0), survey[:, 1:].max(0) + 31
+
+    def sighted(log_odds: Array) -> Sighting:
+        costs = -ndimage.gaussian_filter(sigmoid(log_odds[slices, corner[0] : far[0], corner[1] : far[1]]), (0, 2.5, 2))
+        return sight(stack, log_odds, cheapest_track(costs, move_costs(stack.gap_mm, 0.2))[0] + (slices[0], *corner))
+
+    sighting = sighted(cord_map.log_odds)
+    cleaned = sighting.without_likenesses(cord_map.log_odds, np.array([], int))
+    return sighting if cleaned is None else sighted(cleaned)
 
 
 def _medulla_length(stack: Stack, log_odds: Array, track: Array) -> int:

@@ -50,8 +50,11 @@ def refine_outline(
         weights = (SHARP_EDGE_MM / np.maximum(blur_mm, SHARP_EDGE_MM)) ** 2 * trust[:, None] + 1e-4
         tube = Tube(tube.sections, fit_radii(radii, weights, along=1.0 / gap_mm**2, around=0.004))
         progress.tick()
-    radii = tube.radii_mm + edge_offsets(image, tube)
-    return Outline(Tube(tube.sections, fit_radii(radii, weights, along=1.0 / gap_mm**2, around=0.004)), blur_mm)
+    offsets_mm, in_lesion = edge_offsets(image, tube)
+    tube = Tube(tube.sections, tube.radii_mm + offsets_mm)
+    tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) & ~in_lesion.any(1) | clicked, gap_mm))
+    radii = fit_radii(tube.radii_mm, np.where(in_lesion, 1e-4, weights), along=1.0 / gap_mm**2, around=0.004)
+    return Outline(Tube(tube.sections, radii), blur_mm)
 
 
 def _steady_centres(centroids: Array, trusted: Array, gap_mm: float) -> Array:

@@ -1,6 +1,7 @@
 """RTSTRUCT and SEG files that refer to their source series. Patient identifiers go nowhere else."""
 
 import hashlib
+import warnings
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,12 +45,15 @@ def _uid(regions: list[Region], series: Series, role: str) -> UID:
     return UID(f"2.25.{int.from_bytes(digest.digest()[:16])}")
 
 
+def _require_references(series: Series) -> None:
+    for name in ("StudyInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "Modality"):
+        if not all(header.get(name) for header in series.slices):
+            raise Refusal(f"The series has no {name}, so nothing can refer to it. Export it again with that tag.")
+
+
 def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
     source, grid, now = series.first, series.grid(), datetime.now()
-    if not source.get("FrameOfReferenceUID"):
-        raise Refusal(
-            "The series has no frame of reference, so no structure set can refer to it. Export it again with that tag."
-        )
+    _require_references(series)
 
     def image(k: int) -> Dataset:
         return _item(
@@ -135,6 +139,14 @@ def write_seg(regions: list[Region], series: Series, path: Path) -> None:
             'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; '
             "or write an RTSTRUCT."
         )
+    _require_references(series)
+    with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name.
+        result = _segmentation(regions, series)
+        with atomically(path) as draft:
+            result.save_as(draft)
+
+
+def _segmentation(regions: list[Region], series: Series) -> Dataset:
     import highdicom
     from pydicom.sr.coding import Code
 
@@ -154,7 +166,7 @@ def write_seg(regions: list[Region], series: Series, path: Path) -> None:
         )
         for number, region in enumerate(regions, 1)
     ]
-    result = highdicom.seg.Segmentation(
+    return highdicom.seg.Segmentation(
         source_images=series.slices,
         pixel_array=np.stack([region.voxels_on(series.grid()).T for region in regions], -1),
         segmentation_type="BINARY",
@@ -168,5 +180,3 @@ def write_seg(regions: list[Region], series: Series, path: Path) -> None:
         software_versions=VERSION,
         device_serial_number="0",
     )
-    with atomically(path) as draft:
-        result.save_as(draft)

@@ -15,7 +15,7 @@ from spinalseg.io.lps import FLIP
 from spinalseg.itk import to_itk
 from spinalseg.results import RECORD_FORMAT, Segmentation
 from spinalseg.structures import STRUCTURES, Structure
-from spinalseg.volume import Grid, Volume
+from spinalseg.volume import Array, Grid, Volume
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
 
@@ -31,6 +31,11 @@ def read_record(mask_path: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return record if isinstance(record, dict) and record.get("program") == "spinalseg" and "format" in record else None
+
+
+def recorded_probes(mask_path: Path) -> Array | None:
+    rows = (read_record(mask_path) or {}).get("probes")
+    return np.loadtxt(rows, ndmin=2) if rows else None
 
 
 def named_structure(mask_path: Path) -> Structure | None:

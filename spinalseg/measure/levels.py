@@ -120,7 +120,7 @@ def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
     """The mean over a stretch that starts at the disc. A negative length runs upwards from it."""
     if "from_c2c3_mm" not in profile.columns:
         raise Refusal(
-            "This stretch needs the C2-C3 disc as its anchor, and none was given. Place a point on that disc."
+            "This stretch needs the C2-C3 disc as its anchor, and it is not among the discs given. Place a point on it."
         )
     start_mm, end_mm = sorted((0.0, length_mm))
     within = (profile["from_c2c3_mm"] >= start_mm) & (profile["from_c2c3_mm"] < end_mm)
@@ -138,7 +138,10 @@ def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
 
 def per_level(profile: Profile, is_cord: bool) -> list[dict[str, object]]:
     if "level" not in profile.columns:
-        raise Refusal("Levels need two neighbouring discs along the mask, or a levels file. Give them with --discs.")
+        raise Refusal(
+            "A level needs the discs above and below it, and no two neighbouring discs along the mask were "
+            "given. Add them."
+        )
     rows = []
     for name in filter(None, dict.fromkeys(profile["level"])):
         within = profile["level"] == name

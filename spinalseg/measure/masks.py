@@ -8,6 +8,7 @@ from spinalseg.resample import onto
 from spinalseg.volume import Volume
 
 SPECK_SHARE = 0.02
+MAX_ASIDE_MM = 8.0
 
 
 def as_fractions(mask: Volume, label: int | None = None, margin: int = 2) -> Volume:
@@ -35,15 +36,30 @@ def as_fractions(mask: Volume, label: int | None = None, margin: int = 2) -> Vol
     return part.with_voxels(np.clip(values.astype(np.float32), 0, 1))
 
 
-def without_specks(fractions: Volume) -> Volume:
-    """Stray voxels from a brush or another tool would drag the centre line aside."""
-    pieces, count = ndimage.label(fractions.voxels > 0.05, np.ones((3, 3, 3)))
+def without_strays(upright: Volume) -> Volume:
+    """Keeps the largest piece and those that continue it.
+
+    Others, from a brush or another tool, would drag the line aside.
+    """
+    pieces, count = ndimage.label(upright.voxels > 0.05, np.ones((3, 3, 3)))
     if count < 2:
-        return fractions
-    sizes = np.bincount(pieces.ravel())
-    is_speck = sizes < SPECK_SHARE * sizes[1:].max()
-    is_speck[0] = False
-    return fractions.with_voxels(np.where(is_speck[pieces], np.float32(0), fractions.voxels))
+        return upright
+    sizes = np.bincount(pieces.ravel())[1:]
+    order = np.argsort(-sizes)
+    spacing_mm, kept = upright.grid.spacing_mm, [order[0]]
+    for index in order[1:][sizes[order[1:]] >= SPECK_SHARE * sizes.max()]:
+        own, others = (
+            np.argwhere(pieces == index + 1) * spacing_mm,
+            np.argwhere(np.isin(pieces, np.add(kept, 1))) * spacing_mm,
+        )
+        middle = own[abs(own[:, 2] - others[:, 2].mean()).argmin(), 2]
+        rise_mm = abs(others[:, 2] - middle).min()
+        level = others[abs(others[:, 2] - middle) <= rise_mm + 1e-6].mean(0)
+        if np.linalg.norm(own[own[:, 2] == middle].mean(0)[:2] - level[:2]) < MAX_ASIDE_MM + rise_mm:
+            kept.append(index)
+        elif sizes[index] > 0.25 * sizes.max():
+            raise Refusal("The mask holds two large pieces side by side. Give a mask of one structure.")
+    return upright.with_voxels(np.where(np.isin(pieces, [0, *np.add(kept, 1)]), upright.voxels, np.float32(0)))
 
 
 def with_edits(fractions: Volume, edited: Volume) -> tuple[Volume, bool]:

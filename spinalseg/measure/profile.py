@@ -9,7 +9,8 @@ from scipy import ndimage
 from spinalseg.centreline import CentreLine, interpolate_rows
 from spinalseg.errors import Refusal
 from spinalseg.measure.figures import section_figures
-from spinalseg.measure.masks import without_specks
+from spinalseg.measure.masks import without_strays
+from spinalseg.progress import Progress, on_two_cores
 from spinalseg.sections import Sections, ray_steps
 from spinalseg.volume import Array, Volume
 
@@ -44,7 +45,7 @@ class Profile:
 
 
 def measure_profile(fractions: Volume) -> Profile:
-    mask = without_specks(fractions).upright()
+    mask = without_strays(fractions.upright())
     line = _centre_line(mask)
     sections = Sections.across(line)
     figures = measure_sections(mask, sections)
@@ -66,9 +67,8 @@ def measure_profile(fractions: Volume) -> Profile:
 def measure_sections(mask: Volume, sections: Sections, pixel_mm: float | None = None) -> dict[str, Array]:
     """The figures of an upright mask in any planes, or NaN where its end or the image's edge cuts one short."""
     spacing_mm = mask.grid.spacing_mm
-    parts = []
-    for start in range(0, len(sections), 48):
-        batch = sections[start : start + 48]
+
+    def measured(batch: Sections) -> dict[str, Array]:
         steps = ray_steps(16, MAX_RADIUS_MM, 1.0)
         half_mm = np.where(mask.sample(batch[::3].ray_points(steps), 0) > 0.02, steps, 0).max() + 2.5
         pixel = pixel_mm or float(np.clip(half_mm / 26, 0.3, max(0.3, 0.6 * spacing_mm.min())))
@@ -77,7 +77,9 @@ def measure_sections(mask: Volume, sections: Sections, pixel_mm: float | None = 
         images = mask.sample(points)
         figures = section_figures(images, offsets)
         is_cut = _touches_an_end(mask, points, images) | (images.max((1, 2)) < 0.5)
-        parts.append({name: np.where(is_cut, np.nan, values) for name, values in figures.items()})
+        return {name: np.where(is_cut, np.nan, values) for name, values in figures.items()}
+
+    parts = on_two_cores(measured, sections.in_runs(48), Progress())
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

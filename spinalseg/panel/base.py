@@ -79,31 +79,37 @@ class Panel(VTKObservationMixin):
     def enter(self) -> None:
         self._is_entered = True
         parameters = self.logic.getParameterNode()
+        has_lost_scan = parameters.GetNodeReference("scanChoice") is None and parameters.GetParameter("hadScan")
         if parameters.GetNodeReference("scanChoice") is None:
             parameters.SetNodeReferenceID(
                 "scanChoice", slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
             )
         self._scan = parameters.GetNodeReference("scanChoice")
         self.choices.restore(parameters)
+        if has_lost_scan:  # It was deleted while another module was open.
+            self.on_other_scan()
 
     def exit(self) -> None:
+        """The measures go on following the segment: editing it means leaving for Segment Editor."""
         self._is_entered = False
+        self.logic.getParameterNode().SetParameter("hadScan", "yes" if self.scan else "")
         self._let_go()
 
     def cleanup(self) -> None:
         self.runner.cancel()
-        self.exit()
+        self._let_go()
+        self.measures.forget()
         self.removeObservers()
 
     def _let_go(self) -> None:
         self.choices.release()
-        self.measures.forget()
         for button in self.place_buttons:
             button.stop()
 
     def _on_scene_leaving(self, scene: Any, event: str) -> None:
         self.runner.cancel()
         self._let_go()
+        self.measures.forget()
 
     def _on_scene_ready(self, scene: Any, event: str) -> None:
         self.runner.say("")
@@ -124,13 +130,19 @@ class Panel(VTKObservationMixin):
             section.enabled = is_idle
         for section in (ui.measureSection, ui.exportSection):
             section.enabled = is_idle and segment is not None
+            section.toolTip = (
+                ""
+                if segment
+                else tr("Press Apply, or select a segmentation with a segment named: ") + self.structure.name
+            )
         self.measures.follow(segment)
         self._list_doubts(segment)
 
     def on_other_scan(self) -> None:
-        """One patient's points and segments must not be used on the next."""
-        for selector in (self.ui.pointsChoice, self.ui.discsChoice):
+        """One patient's points, segments and files must not be used on the next."""
+        for selector in (self.ui.pointsChoice, self.ui.discsChoice, self.ui.canalChoice):
             selector.setCurrentNode(None)
+        self.ui.dicomFolderChoice.currentPath = self.ui.exportFileChoice.currentPath = ""
         own = [
             node
             for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")

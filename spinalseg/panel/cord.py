@@ -35,6 +35,7 @@ class CordPanel(Panel):
         )
         ui.findButton.connect("clicked()", self._on_find)
         ui.changeButton.connect("clicked()", self._on_change)
+        ui.secondVisitChoice.connect("currentNodeChanged(vtkMRMLNode*)", self._clear_change)
         self._live_timer.setSingleShot(True)
         self._live_timer.connect("timeout()", self._follow_points)
 
@@ -61,8 +62,17 @@ class CordPanel(Panel):
         if self.points is not self._watched:
             self._watch(self.points)
 
+    def on_other_scan(self) -> None:
+        super().on_other_scan()
+        self.ui.secondVisitChoice.setCurrentNode(None)
+        self._clear_change()
+
+    def _clear_change(self) -> None:
+        self.ui.changeLabel.text = ""
+
     def _let_go(self) -> None:
         super()._let_go()
+        self._clear_change()
         self._watch(None)
         self._live_timer.stop()
         self.logic.jobs.forget()

@@ -7,8 +7,9 @@ from slicer.i18n import tr
 
 from spinalseg import api
 from spinalseg.errors import Refusal
+from spinalseg.io.images import read_volume
 from spinalseg.progress import ProgressCallback
-from spinalseg.scene.jobs import source_file
+from spinalseg.scene.jobs import on_series, source_file
 
 if TYPE_CHECKING:
     from spinalseg.panel.base import Panel
@@ -25,21 +26,19 @@ class ExportSection:
 
     def _export(self, progress: ProgressCallback) -> list[str]:
         ui, segment, scan = self._panel.ui, self._panel.current_segment, self._panel.scan
-        # The series knows nothing of Slicer's transforms, so the segment goes out in its own space.
-        fractions = segment and segment.local_fractions()[0]
-        if not fractions:
+        if segment is None or scan is None:
             raise Refusal(tr("There is no segment to export. Press Apply first."))
         if not ui.exportFileChoice.currentPath:
             raise Refusal(tr("Choose a file to save the structures in."))
         folder, series = ui.dicomFolderChoice.currentPath, None
-        if scan and scan.GetAttribute("DICOM.instanceUIDs") and (source := source_file(scan)):
+        if scan.GetAttribute("DICOM.instanceUIDs") and (source := source_file(scan)):
             import pydicom
 
             folder, series = folder or source.parent, pydicom.dcmread(source, stop_before_pixels=True).SeriesInstanceUID
         if not folder:
             raise Refusal(tr("The scan was not loaded from Slicer's DICOM database. Choose the folder of its series."))
         return api.export(
-            fractions,
+            on_series(segment, scan, read_volume(folder, series)),
             Path(folder),
             ui.exportFileChoice.currentPath,
             structure="canal" if self._panel.structure.key == "canal" else "cord",

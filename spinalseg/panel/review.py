@@ -17,7 +17,7 @@ from spinalseg.measure.masks import with_edits
 from spinalseg.measure.profile import measure_profile
 from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
-from spinalseg.scene.segments import latest_segment, put_segment, remove_segmentation, scan_of
+from spinalseg.scene.segments import Segment, latest_segment, put_segment, remove_segmentation, scan_of
 from spinalseg.volume import Volume, binary
 
 if TYPE_CHECKING:
@@ -61,6 +61,11 @@ class ReviewSection:
 
     def _save_and_next(self) -> None:
         assert self._batch
+        if self._has_other_work():
+            raise Refusal(
+                f'Only the segment "{self._panel.structure.name}" is saved, and it cannot be empty. '
+                "Put your correction into it and delete the others."
+            )
         if (correction := self._correction()) is not None:
             save_correction(
                 CaseFolder(self._batch.root, self._batch.cases[self._index]), self._batch.settings, correction
@@ -69,7 +74,8 @@ class ReviewSection:
         self._show(self._index + 1)
 
     def _may_leave(self) -> bool:
-        return self._correction() is None or slicer.util.confirmOkCancelDisplay(tr("Discard the changes to this case?"))
+        is_untouched = self._correction() is None and not self._has_other_work()
+        return is_untouched or slicer.util.confirmOkCancelDisplay(tr("Discard the changes to this case?"))
 
     def _segmentations(self) -> list[Node]:
         return [
@@ -77,6 +83,15 @@ class ReviewSection:
             for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
             if self._scan and scan_of(node) is self._scan
         ]
+
+    def _has_other_work(self) -> bool:
+        """Whether the user has erased the case's segment, or drawn one that would not be saved."""
+        segments = [
+            Segment(node, name) for node in self._segmentations() for name in node.GetSegmentation().GetSegmentIDs()
+        ]
+        current = self._panel.current_segment
+        is_erased = self._loaded is not None and bool(self._segmentations()) and not (current and current.mask())
+        return is_erased or any(each != current and not each.stored and each.mask() for each in segments)
 
     def _correction(self) -> Volume | None:
         """The case's segment, if it differs from what was opened: painted on, or segmented again."""

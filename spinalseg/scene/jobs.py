@@ -11,11 +11,13 @@ from spinalseg.cord.method import EnergyName
 from spinalseg.errors import Refusal
 from spinalseg.io.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.measure.change import Acquisition, Change
+from spinalseg.measure.profile import measure_profile
+from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import ProgressCallback
 from spinalseg.results import Segmentation
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
 from spinalseg.scene.segments import Segment, put_segment
-from spinalseg.volume import Volume
+from spinalseg.volume import Grid, Volume
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,24 @@ def measure_change(
     return api.measure_change(
         scans[0], scans[1], local if len(local) else None, acquisitions=acquisitions, model=model, progress=progress
     )
+
+
+def on_series(segment: Segment, scan: Node, series: Volume) -> Volume:
+    """The segment's fractions where the DICOM series has them, if the scan is that series.
+
+    A user's transform has moved the scan away from its series, but one that corrects a gantry tilt has put it there.
+    """
+    local = Volume(read_scan(scan).voxels, local_affine(scan))
+    in_world = segment.world_fractions()
+    fractions = segment.local_fractions()[0]
+    assert fractions
+    probes = take_probes(local, measure_profile(fractions).line)
+    moved = probes.copy()
+    moved[:, :3] = to_world(scan, Grid((), frame_from_local(scan)).to_ras(probes[:, :3]))
+    as_stored, as_shown = agreement(probes, series), agreement(moved, series)
+    if max(as_stored, as_shown) < SAME_SCAN:
+        raise Refusal(f"{scan.GetName()} is another scan than this DICOM series. Choose the folder that it came from.")
+    return fractions if as_stored >= as_shown else in_world
 
 
 def source_file(scan: Node) -> Path | None:

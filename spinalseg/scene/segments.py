@@ -72,13 +72,18 @@ def _stored_results(node: Node) -> list[Node]:
 
 
 def latest_segment(node: Node | None, structure: Structure) -> Segment | None:
-    """Our newest result for the structure or, in a segmentation from elsewhere, the first segment."""
-    if node is None or not node.GetSegmentation().GetNumberOfSegments():
+    """Our newest result for the structure or else the one segment that is named or coded as it."""
+    if node is None:
         return None
-    stored = _stored_results(node)
-    if ours := [each for each in stored if each.GetAttribute(_STRUCTURE) == structure.key]:
+    if ours := [each for each in _stored_results(node) if each.GetAttribute(_STRUCTURE) == structure.key]:
         return Segment(node, ours[-1].GetAttribute(_SEGMENT))
-    return None if stored else Segment(node, node.GetSegmentation().GetNthSegmentID(0))
+    segments = {name: node.GetSegmentation().GetSegment(name) for name in node.GetSegmentation().GetSegmentIDs()}
+    named = [
+        name
+        for name, each in segments.items()
+        if each.GetName().lower().endswith(structure.key) or f"^{structure.snomed_code}^" in each.GetTerminology()
+    ]
+    return Segment(node, named[0]) if len(named) == 1 else None
 
 
 def scan_of(node: Node) -> Node | None:
@@ -95,6 +100,7 @@ def put_segment(fractions: Volume, doubts: list[Doubt], structure: Structure, sc
         raise Refusal("The scan or the segmentation was deleted during the run. Select them again.")
     if node and node.GetSegmentation().GetNumberOfSegments() and node.GetTransformNodeID() != scan.GetTransformNodeID():
         raise Refusal(f"{node.GetName()} lies under another transform than the scan. Choose a new segmentation.")
+    _drop_orphans()
     node = node or scene.AddNewNodeByClass(
         "vtkMRMLSegmentationNode", scene.GenerateUniqueName(f"{scan.GetName()} {structure.key}")
     )
@@ -169,6 +175,16 @@ def _add_segment(node: Node, structure: Structure, scan: Node) -> Segment:
     return Segment(node, segment_id)
 
 
+def _drop_orphans() -> None:
+    """The hidden volumes of segmentations that were deleted."""
+    owners = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    for each in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        if each.GetAttribute(_SEGMENT) and not any(
+            owner.HasNodeReferenceID(_FRACTIONS_ROLE, each.GetID()) for owner in owners
+        ):
+            slicer.mrmlScene.RemoveNode(each)
+
+
 def remove_segmentation(node: Node) -> None:
-    for each in (*_stored_results(node), node):
-        slicer.mrmlScene.RemoveNode(each)
+    slicer.mrmlScene.RemoveNode(node)
+    _drop_orphans()
