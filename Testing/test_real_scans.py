@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from accuracy.common import dice
+from accuracy.cord import lesion_errors
 from support.checks import pieces
 
 import spinalseg
@@ -48,3 +49,12 @@ def test_a_whole_head_t1_that_just_reaches_c2_c3(data):
     result = spinalseg.segment_cord(scan.cropped(np.s_[:, :, 55:]))
     assert result.line.points_ras[[0, -1], 2] == pytest.approx((-77, -122), abs=8)
     assert 65 < spinalseg.measure_mask(result).mean() < 90
+
+
+def test_lesions_painted_into_a_real_cord_stay_inside(data):
+    folder = data / "mr/errsm18_t2"
+    scan, label = (spinalseg.read_volume(folder / f"{name}.nii.gz") for name in ("image", "label"))
+    clean = spinalseg.segment_cord(scan, folder / "seeds.mrk.json")
+    assert [error for error, _ in lesion_errors(scan, label, folder / "seeds.mrk.json", clean, None)] == pytest.approx(
+        [0] * 4, abs=0.05
+    )

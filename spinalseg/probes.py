@@ -20,4 +20,4 @@ def take_probes(scan: Volume, line: CentreLine) -> Array:
 def agreement(probes: Array, scan: Volume) -> float:
     """The rank correlation, which other units do not change."""
     ranks = [values.argsort().argsort() for values in (probes[:, 3], scan.sample(probes[:, :3]))]
-    return float(np.corrcoef(ranks)[0, 1]) if len(probes) > 10 else 1.0
+    return float(np.asarray(np.corrcoef(ranks))[0, 1]) if len(probes) > 10 else 1.0

@@ -41,7 +41,7 @@ def on_two_cores(work: Callable[[Part], Answer], parts: Sequence[Part], progress
     """For array work, which frees the interpreter. Progress is reported from the calling thread only."""
     if len(parts) == 1:
         return [work(parts[0])]
-    answers = []
+    answers: list[Answer] = []
     with ThreadPoolExecutor(2) as pool:
         for start in range(0, len(parts), 2):  # In pairs, so that Cancel never waits for a queue.
             answers += pool.map(work, parts[start : start + 2])

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from scipy import ndimage
+from support.shapes import later_visit
 
 import spinalseg
 from spinalseg.cord.path import Span
@@ -46,6 +47,32 @@ def off_centre(scan, label):
     return scan.cropped((slice(box[0].start, None), slice(box[1].start, None), slice(None)))
 
 
+def lesion_errors(scan, label, seeds, clean, model):
+    """For the right half of the cord painted as bright as fluid over 15 mm: the error in area, and whether
+    it is doubted.
+    """
+    scan, cord = scan.upright(), label.upright().voxels > 0.5
+    ras, before = scan.grid.to_ras(np.moveaxis(np.indices(cord.shape), 0, -1)), spinalseg.measure_mask(clean)
+    for along_mm in np.linspace(0.2, 0.8, 4) * clean.line.length_mm:
+        centre = clean.line.at(along_mm)
+        near = abs(ras[..., 2] - centre[2]) < 7.5
+        fluid = np.quantile(scan.voxels[ndimage.binary_dilation(cord, iterations=3) & ~cord & near], 0.9)
+        result = spinalseg.segment_cord(
+            scan.with_voxels(np.where(cord & near & (ras[..., 0] > centre[0]), fluid, scan.voxels)), seeds, model=model
+        )
+        after, clear = (
+            each.mean(where=abs(each["s_mm"] - centre[2]) < 7.5) for each in (spinalseg.measure_mask(result), before)
+        )
+        yield (
+            after / clear - 1,
+            any(doubt.start_mm < along_mm + 7.5 and doubt.end_mm > along_mm - 7.5 for doubt in result.doubts),
+        )
+
+
+def shrunk_copy_change(scan, line, model):
+    return f"{spinalseg.measure_change(scan, later_visit(scan, line), model=model).change_percent:+.2f}"
+
+
 def report(data, model_of, sheets):
     by_contrast, by_stage, scored, ends, losses, others = (
         defaultdict(list),
@@ -56,6 +83,7 @@ def report(data, model_of, sheets):
         [],
     )
     cases, rng = [case for case in list_cases(data, "mr") if case.file("image")], np.random.default_rng(0)
+    lesions, shrunk = [], []
     for case in cases:
         scan, model = spinalseg.read_volume(case.file("image")), model_of("cord", case.fold)
         session = spinalseg.CordSession(scan, model=model)
@@ -75,6 +103,12 @@ def report(data, model_of, sheets):
         else:  # The cord runs through the whole of every other scan.
             grid = scan.upright().grid
             ends += list(abs(grid.to_ijk(found)[:, 2] - (grid.shape[2] - 1, 0)) * grid.spacing_mm[2])
+        if (
+            case.facts.get("label_kind") in ("manual", "corrected", "tool")
+            and automatic.line.length_mm > 40
+            and scan.grid.spacing_mm.max() <= 3
+        ):
+            shrunk.append((case.name, shrunk_copy_change(scan, automatic.line, model)))
         if case.facts.get("label_kind") not in ("manual", "corrected"):
             continue
         label, seeds = (
@@ -85,6 +119,8 @@ def report(data, model_of, sheets):
         agreement = spinalseg.evaluate(*on_labelled_slices(result.fractions, label))
         by_contrast[case.facts["contrast"] + ", fair labels" * (not is_good)].append(agreement)
         losses.append(corridor_loss(session, seeds))
+        if case.facts["contrast"] == "T2w" and result.line.length_mm > 50:
+            lesions += lesion_errors(scan, label, seeds, result, model)
         if is_good:
             for name, (energy, refine) in STAGES.items():
                 by_stage[name].append(dice(session.segment(seeds, energy=energy, refine=refine).fractions, label))
@@ -118,6 +154,11 @@ def report(data, model_of, sheets):
         f"A wider corridor finds a cheaper path on {sum(loss > 1e-5 for loss in losses)} of {len(losses)} scans, "
         f"by {max(losses):.2%} at most"
     )
+    print(
+        "Painted lesions, error in area (! if doubted):",
+        *(f"{error:+.0%}{'!' * doubted}" for error, doubted in lesions),
+    )
+    table("Against a moved copy, 2 % smaller across (-3.96 %)", ("Scan", "Change, %"), shrunk)
     repeatability({case.name: case for case in cases}, model_of)
 
 

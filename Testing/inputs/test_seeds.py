@@ -19,6 +19,7 @@ SAVED_AS = {
     "clean": lambda text: text,
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
+    "totalled": lambda text: text + "Total,-1.5,2.5,10.25\n",
     "tabs": lambda text: text.replace(",", "\t"),
     "padded": lambda text: text.replace("\n", ",,,\n,,,\n"),
     "quoted": lambda text: "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in text.splitlines()),

@@ -5,23 +5,12 @@ import numpy as np
 import pytest
 from support.checks import read_csv
 from support.dicom import write_series
-from support.shapes import moved, turned
+from support.shapes import later_visit, moved, turned
 
 import spinalseg
 from spinalseg import Refusal
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import MrPhantom
-from spinalseg.resample import onto
-
-
-def later_visit(scan, line, shrink=0.98):
-    """Moved, and shrunk across the cord."""
-    centre, along = line.points_ras.mean(0), line.tangents.mean(0) / np.linalg.norm(line.tangents.mean(0))
-    warp = np.eye(4)
-    warp[:3, :3] = turned((2, -1.5, 3))[:3, :3] @ (shrink * np.eye(3) + (1 - shrink) * np.outer(along, along))
-    warp[:3, 3] = centre - warp[:3, :3] @ centre + (1.3, -2.2, 3.4)
-    return onto(moved(scan, warp), scan.grid, order=3)
-
 
 # Its fluid is one voxel thin, and interpolating the copy costs it about 1 % of area. See docs/accuracy.md.
 MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.2 %")

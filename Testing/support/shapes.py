@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spinalseg import Volume
+from spinalseg.resample import onto
 
 
 def render(depth_mm, half_size_mm=(45, 45, 45), spacing_mm=(1.0, 1.0, 1.0)):
@@ -43,3 +44,12 @@ def reordered(volume, order, flips):
     for axis in np.flatnonzero(flips):
         volume = volume.flipped(int(axis))
     return volume.with_voxels(np.asfortranarray(volume.voxels))
+
+
+def later_visit(scan, line, shrink=0.98):
+    """Moved, and shrunk across the cord."""
+    centre, along = line.points_ras.mean(0), line.tangents.mean(0) / np.linalg.norm(line.tangents.mean(0))
+    warp = np.eye(4)
+    warp[:3, :3] = turned((2, -1.5, 3))[:3, :3] @ (shrink * np.eye(3) + (1 - shrink) * np.outer(along, along))
+    warp[:3, 3] = centre - warp[:3, :3] @ centre + (1.3, -2.2, 3.4)
+    return onto(moved(scan, warp), scan.grid, order=3)

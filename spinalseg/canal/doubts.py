@@ -5,15 +5,16 @@ from scipy import ndimage
 
 from spinalseg.canal.ends import End
 from spinalseg.canal.wall import STEP_MM, Wall
+from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt, doubt_between, doubts_where
-from spinalseg.volume import Array
+from spinalseg.volume import Array, Volume
 
 BRIDGED_SUPPORT, SURE_SUPPORT = 0.35, 0.78
 METAL_HU = 2500.0
 AREA_MM2 = (70.0, 800.0)
 
 
-def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt]:
+def find_doubts(wall: Wall, hu: Volume, support: Array, top: End, bottom: End) -> list[Doubt]:
     """`support` is the classifier's probability at each section."""
     line, areas = wall.line, wall.tube.areas_mm2
     usual_mm2 = ndimage.median_filter(areas, 81, mode="reflect")
@@ -27,7 +28,7 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
         unsure &= line.distances_mm > 20
     doubts = [
         *doubts_where(support < BRIDGED_SUPPORT, line, "bridged gap", min_mm=4),
-        *doubts_where(_blank(wall), line, "blank slices"),
+        *doubts_where(_blank(hu, line), line, "blank slices"),
         *doubts_where(_streaked(wall), line, "metal"),
         *doubts_where(wall.has_contrast, line, "contrast in the sac"),
         *doubts_where((known < 0.82) | unsure, line, "weak wall", min_mm=4),
@@ -39,9 +40,12 @@ def find_doubts(wall: Wall, support: Array, top: End, bottom: End) -> list[Doubt
     return doubts
 
 
-def _blank(wall: Wall) -> Array:
-    """Real tissue never has one value all the way out along several rays."""
-    return (np.ptp(wall.profiles_hu, axis=2) < 0.5).sum(1) >= 2
+def _blank(hu: Volume, line: CentreLine) -> Array:
+    """Real tissue never has one value all round the canal within a slice."""
+    ijk = np.clip(np.rint(hu.grid.to_ijk(line.points_ras)), 0, np.array(hu.grid.shape) - 1)
+    offsets = np.eye(3)[list(hu.grid.ras_order()[:2])]
+    around = ijk + np.arange(-15, 16, 3)[:, None, None, None] * offsets[:, None]
+    return np.ptp(hu.sample(hu.grid.to_ras(around)), axis=(0, 1)) < 0.5
 
 
 def _streaked(wall: Wall) -> Array:

@@ -64,9 +64,10 @@ def find_canal(
         line, top, bottom = close_ends(stage.line, found.hu, outside_ras)
     with progress.step("Placing the wall", 0.7):
         native = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 6))
+        native = native.with_voxels(to_hu(native.voxels))
         rough = stage.mask.with_voxels(stage.mask.voxels.astype(np.float32))
         wall = place_wall(
-            Evidence(native.with_voxels(to_hu(native.voxels)), rough, grid.directions[:, 0], inside_ras, outside_ras),
+            Evidence(native, rough, grid.directions[:, 0], inside_ras, outside_ras),
             line,
             progress,
         )
@@ -80,7 +81,7 @@ def find_canal(
         if is_reversed
         else []
     )
-    return Canal(wall.tube, shown.line, top, bottom, find_doubts(shown, support, top, bottom), notices)
+    return Canal(wall.tube, shown.line, top, bottom, find_doubts(shown, native, support, top, bottom), notices)
 
 
 def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:

@@ -1,5 +1,6 @@
 """The commands, for the console script and for Slicer's batch mode alike."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,8 @@ def main(argv: Sequence[str] | None = None, install: Callable[[str], None] | Non
 
     Only Slicer passes `install`, which fetches what a command needs.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file name may not fit the console's code page.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
     arguments.in_slicer = install is not None
     try:

@@ -71,7 +71,7 @@ class Tracer:
                 signal_voids(stack.fine, tube.sections),
             )
             outline = refine_outline(
-                stack.fine, tube, self._trust(presence, voids), self._clicked(tube, seeds), self.model.outline, progress
+                stack.fine, tube, self._trust(presence, voids), self._pins(tube, seeds), self.model.outline, progress
             )
         tube = outline.tube if refine else tube
         line = CentreLine.through(tube.centroids_ras, smoothing_mm=4.0)
@@ -108,12 +108,15 @@ class Tracer:
         near_void = ndimage.binary_dilation(voids, iterations=1 + int(2 / self.stack.fine.grid.spacing_mm[2]))
         return np.clip(presence / PRESENT, 0.05, 1) * ~near_void
 
-    def _clicked(self, tube: Tube, seeds: Seeds) -> Array:
-        """The sections that hold a seed, and the two ends."""
-        sections, clicks = (
-            np.rint(self.stack.fine.grid.to_ijk(ras)[:, 2]) for ras in (tube.sections.centres, seeds.points_ras)
-        )
-        return np.isin(sections, [*clicks, sections[0], sections[-1]])
+    def _pins(self, tube: Tube, seeds: Seeds) -> Array:
+        """Where sections lie if the scan shows nothing: at the path's two ends, at the waypoints, and otherwise NaN."""
+        grid, centres = self.stack.fine.grid, tube.sections.centres
+        pins = np.full_like(centres, np.nan)
+        for i, j, k in grid.to_ijk(seeds.points_ras[1:-1]):
+            if 0 <= (row := round(k - grid.to_ijk(centres[0])[2])) < len(pins):
+                pins[row] = grid.to_ras((i, j, round(k)))
+        pins[[0, -1]] = centres[[0, -1]]
+        return pins
 
     def _require_seeds_on_cord(self, seeds: Seeds, span: Span, progress: Progress) -> None:
         """A seed with no cord under it is a mistake if there is cord beside it. Otherwise it may lie past an end."""

@@ -34,15 +34,15 @@ class Outline:
 
 
 def refine_outline(
-    image: Volume, tube: Tube, trust: Array, clicked: Array, network: Network, progress: Progress
+    image: Volume, tube: Tube, trust: Array, pins: Array, network: Network, progress: Progress
 ) -> Outline:
     """`tube` has a section in each of a run of the image's slices.
 
-    Where `trust` is 0 the neighbours' shape and place are carried across, but a `clicked` section keeps its place.
+    Where `trust` is 0 the neighbours' shape and place are carried across, by way of any row of `pins` that is not NaN.
     """
     gap_mm = image.grid.spacing_mm[2]
     for _ in range(PASSES):
-        tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) | clicked, gap_mm))
+        tube = tube.about(_steady_centres(tube.centroids_ras, trust > 0.3, pins, gap_mm))
         features = ribbon_features(image, tube).reshape(-1, FEATURE_COUNT)
         inside = sigmoid(network.log_odds(features)).reshape(*tube.radii_mm.shape, -1)
         radii = tube.radii_mm + (inside - 0.5).sum(-1) * ANSWER_STEP_MM
@@ -52,14 +52,15 @@ def refine_outline(
         progress.tick()
     offsets_mm, in_lesion = edge_offsets(image, tube)
     tube = Tube(tube.sections, tube.radii_mm + offsets_mm)
-    tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) & ~in_lesion.any(1) | clicked, gap_mm))
+    tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) & ~in_lesion.any(1), pins, gap_mm))
     radii = fit_radii(tube.radii_mm, np.where(in_lesion, 1e-4, weights), along=1.0 / gap_mm**2, around=0.004)
     return Outline(Tube(tube.sections, radii), blur_mm)
 
 
-def _steady_centres(centroids: Array, trusted: Array, gap_mm: float) -> Array:
-    rows = np.arange(len(centroids))
-    return smoothed(interpolate_rows(rows, rows[trusted], centroids[trusted]), 3.0 / gap_mm)
+def _steady_centres(centroids: Array, trusted: Array, pins: Array, gap_mm: float) -> Array:
+    centres, rows = np.where(trusted[:, None], centroids, pins), np.arange(len(centroids))
+    known = np.isfinite(centres[:, 0])
+    return smoothed(interpolate_rows(rows, rows[known], centres[known]), 3.0 / gap_mm)
 
 
 def ribbon_features(image: Volume, tube: Tube) -> Array:

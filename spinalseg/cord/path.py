@@ -51,17 +51,12 @@ class Span:
         low, high = (self.chords[:, 1:] - reach).min(0), (self.chords[:, 1:] + reach).max(0) + 1
         return (self.slices, *(slice(max(int(a), 0), min(int(b), n)) for a, b, n in zip(low, high, shape[1:])))
 
-    def tie_to_seeds(self, costs: Array, corners: Array, pull: float, price: float) -> None:
-        """Sets `price` far from each seed, and a slight `pull` near it that decides where the scan shows nothing.
-
-        In place, on costs whose slices' windows start at `corners`.
-        """
+    def forbid_far_from_seeds(self, costs: Array, corners: Array, price: float) -> None:
+        """In place, on costs whose slices' windows start at `corners`."""
         for k, *seed in self.seeds:
             row = int(k) - self.slices.start
             i, j = np.indices(costs.shape[1:3]) + (corners[row] - seed)[:, None, None]
-            distance = np.hypot(i, j)
-            costs[row] += pull * distance.reshape(*distance.shape, *[1] * (costs.ndim - 3))
-            costs[row, distance > SEED_SLACK_MM] = price
+            costs[row, np.hypot(i, j) > SEED_SLACK_MM] = price
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +75,13 @@ def find_path(
 ) -> CordPath:
     """The exact 6-D minimum within a corridor round the mean shape's best track. `energy` starts at pixel `corner`."""
     moves = move_costs(span.gap_mm, energy.move_weight)
-    pull = 2.5 * moves[1]  # Just outweighs the moves out to a waypoint and back.
     guide_costs = energy.of_mean_shape()
-    span.tie_to_seeds(guide_costs, np.tile(corner, (len(guide_costs), 1)), pull, _FORBIDDEN)
+    span.forbid_far_from_seeds(guide_costs, np.tile(corner, (len(guide_costs), 1)), _FORBIDDEN)
     guide = cheapest_track(guide_costs, moves)[0][:, 1:]
     size = np.minimum(2 * corridor_mm + 1, guide_costs.shape[1:])
     corners = np.clip(guide - corridor_mm, 0, guide_costs.shape[1:] - size)
     costs = energy.in_corridor(corners, tuple(size))
-    span.tie_to_seeds(costs, corners + corner, pull, np.inf)
+    span.forbid_far_from_seeds(costs, corners + corner, np.inf)
     path = minimal_path(Graph(costs, corners + corner, moves, LATTICE), progress)
     if path is None:
         raise Refusal(

@@ -49,7 +49,9 @@ def stands_out(slices: Array, log_odds: Array, track: Array, presence: Array) ->
     is_dark = np.median([np.median(images[row][rim[row]]) - cores[row] for row in upper]) > 0
     round_it = np.hypot(*np.indices(images.shape[1:]) - 8) < 8
     darkest, brightest = np.quantile(images[:, round_it], [0.1, 0.9], axis=1)
-    contrast = (brightest - cores if is_dark else cores - darkest) / (brightest + 0.01)
+    # A lesion may fill one side of the core, so the side that looks more like cord counts.
+    sides = [np.median(images[:, part, 7:10], (1, 2)) for part in (slice(5, 8), slice(7, 10), slice(9, 12))]
+    contrast = (brightest - np.min(sides, 0) if is_dark else np.max(sides, 0) - darkest) / (brightest + 0.01)
     return contrast > 0.3 * np.median(contrast[upper])
 
 

@@ -51,7 +51,7 @@ def minimal_path(graph: Graph, progress: Progress) -> Path | None:
     expansions = 0
     while np.isfinite(slice_minima.min()):
         k = int(slice_minima.argmin())
-        i, j = divmod(int(queue[k].argmin()), queue.shape[2])
+        i, j = divmod(int(queue[k].argmin()), len(queue[k, 0]))
         if k == last:
             return _trace_back(graph, best, moves, i, j, expansions)
         queue[k, i, j] = np.inf

@@ -12,6 +12,7 @@ from spinalseg.points import Points
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 _SYSTEMS = {"ras": "RAS", "0": "RAS", "lps": "LPS", "1": "LPS"}
 _FCSV_COLUMNS = ["id", "x", "y", "z", "ow", "ox", "oy", "oz", "vis", "sel", "lock", "label", "desc", "associatednodeid"]
+_SUMMARY_ROWS = ("total", "sum", "mean", "average")  # What a spreadsheet adds below.
 _FCSV_DEFINED = "2"  # In an unnamed column after the named ones.
 
 
@@ -78,7 +79,7 @@ def _from_table(path: Path) -> Points:
         elif axes := next((axes for axes in ("ras", "lps", "xyz") if set(axes) <= set(keys)), None):
             columns = ["xyz"[axes.index(key)] if key and key in tuple(axes) else key for key in keys]
             system = system if axes == "xyz" else axes
-        elif columns:
+        elif columns and keys[0] not in _SUMMARY_ROWS:
             if any(row[len(columns) + 2 * ("associatednodeid" in columns) :]):
                 raise Refusal(
                     f"{path}, line {line} has more cells than the heading. Write decimals with a point, like -12.5."

@@ -8,7 +8,7 @@ from spinalseg.cord.region import BLOCK, Patches
 from spinalseg.cord.stack import search_spacing_mm
 from spinalseg.resample import regrid
 from spinalseg.sections import Sections, ray_angles
-from spinalseg.training.mr_examples import Example, smooth_noise
+from spinalseg.training.mr_examples import Example, smooth_noise, with_surface_lesion
 from spinalseg.tube import Tube
 from spinalseg.volume import Array
 
@@ -66,6 +66,8 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     waves = np.array([angles * 0 + 1, *(wave(k * angles) / k**0.8 for k in range(1, 6) for wave in (np.cos, np.sin))])
     errors = smooth_noise((len(centres), len(waves)), (max(rng.uniform(5, 30) / gap_mm, 1), 0.3), rng) @ waves
     tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
+    if rng.random() < 0.25:
+        example = with_surface_lesion(example, rng)
     # Seeing every edge both ways round keeps the network from placing it differently on T1 and T2.
     image = example.image.with_voxels(example.image.voxels * rng.choice(np.array([-1, 1], np.float32)))
     features = outline.ribbon_features(image, tube).reshape(-1, outline.FEATURE_COUNT)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.centreline import interpolate_rows
-from spinalseg.resample import regrid
+from spinalseg.resample import onto, regrid
 from spinalseg.volume import Array, Volume
 
 
@@ -93,6 +93,24 @@ def _with_new_contrast(image: Array, label: Array, spacing_mm: Array, rng: np.ra
         lesion = label * np.clip(3 * (smooth_noise(image.shape, (5, 5, 14) / spacing_mm, rng) - 0.8), 0, 1)
         image = image + lesion * rng.uniform(0.3, 1) * (np.quantile(image, rng.choice([0.99, 0.99, 0.2])) - image)
     return image
+
+
+def with_surface_lesion(example: Example, rng: np.random.Generator) -> Example:
+    """Up to half the cord made just like its fluid for 8 to 22 mm, so that only the slices beyond show its edge."""
+    image, grid = example.image.voxels, example.image.grid
+    cord = onto(example.label, grid).voxels
+    core, rim = cord > 0.9, ndimage.binary_dilation(cord > 0.5, np.ones((3, 3, 1)), 2) & (cord < 0.1)
+    if not core.any() or not rim.any():
+        return example
+    fluid = np.quantile(image[rim], rng.uniform(0.7, 0.95) if np.median(image[rim]) > np.median(image[core]) else 0.3)
+    centres = grid.to_ijk(example.label.grid.to_ras(example.centres_ijk))[: grid.shape[2]]
+    i, j, k = np.indices(grid.shape, sparse=True)
+    angle, spacing_mm = rng.uniform(0, 2 * np.pi), grid.spacing_mm
+    side_mm = np.cos(angle) * (i - centres[:, 0]) * spacing_mm[0] + np.sin(angle) * (j - centres[:, 1]) * spacing_mm[1]
+    reach_mm = rng.uniform(4, 11) - abs(k - rng.uniform(0.3, 0.7) * grid.shape[2]) * spacing_mm[2]
+    lesion = np.clip(2 * cord, 0, 1) * np.clip(side_mm - rng.uniform(-0.8, 1.5), 0, 1) * (reach_mm > 0)
+    painted = image + lesion * (fluid - image) * min(1.0, rng.uniform(0.7, 1.6))
+    return Example(example.image.with_voxels(painted.astype(np.float32)), example.label, example.complete)
 
 
 def tilted(example: Example, rng: np.random.Generator) -> Example:
