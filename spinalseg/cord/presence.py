@@ -41,12 +41,11 @@ def stands_out(slices: Array, log_odds: Array, track: Array, presence: Array) ->
     """
     images, inside = windows_on(slices, track, 8), sigmoid(windows_on(log_odds, track, 8)) > 0.5
     rim = ndimage.binary_dilation(inside, np.ones((1, 3, 3)), 2) & ~inside
-    cores = np.median(images[:, 7:10, 7:10], (1, 2))
-    sure = np.flatnonzero((presence > CLEAR) & rim.any((1, 2)))
-    upper = sure[: max(len(sure) // 3, 3)]
+    sure = np.flatnonzero((presence > CLEAR) & rim.any((1, 2)) & inside.any((1, 2)))
+    upper = sure[: max(len(sure) // 2, 3)]
     if len(upper) < 3:
         return np.ones(len(track), bool)
-    is_dark = np.median([np.median(images[row][rim[row]]) - cores[row] for row in upper]) > 0
+    is_dark = np.mean([images[row][rim[row]].mean() - images[row][inside[row]].mean() for row in upper]) > 0
     round_it = np.hypot(*np.indices(images.shape[1:]) - 8) < 8
     darkest, brightest = np.quantile(images[:, round_it], [0.1, 0.9], axis=1)
     # A lesion may fill one side of the core, so the side that looks more like cord counts.
