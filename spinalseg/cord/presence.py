@@ -12,6 +12,7 @@ from spinalseg.doubts import runs
 from spinalseg.volume import Array
 
 PRESENT, CLEAR = 0.5, 0.8
+MIN_CONTRAST = 0.25  # Below this, as on some T2*, a slice without contrast says nothing.
 CORE_PX = (5, 3)  # Fits inside a small or flattened cord.
 
 
@@ -51,7 +52,8 @@ def stands_out(slices: Array, log_odds: Array, track: Array, presence: Array) ->
     # A lesion may fill one side of the core, so the side that looks more like cord counts.
     sides = [np.median(images[:, part, 7:10], (1, 2)) for part in (slice(5, 8), slice(7, 10), slice(9, 12))]
     contrast = (brightest - np.min(sides, 0) if is_dark else np.max(sides, 0) - darkest) / (brightest + 0.01)
-    return contrast > 0.3 * np.median(contrast[upper])
+    usual = np.median(contrast[upper])
+    return (contrast > 0.3 * usual) | (usual < MIN_CONTRAST)
 
 
 def sight(stack: Stack, log_odds: Array, track: Array) -> "Sighting":
