@@ -10,6 +10,8 @@ from benchmark.timing import CONSOLE, SLICER, click_seconds, cost, host, panel_o
 import spinalseg
 from spinalseg.cohort.review import write_review
 from spinalseg.io.masks import write_volume
+from spinalseg.phantoms import CtPhantom, MrPhantom
+from support.cases import lay_out
 
 
 def row(name, words, call, panel=None, repeats=3):
@@ -111,13 +113,15 @@ def report(data):
         for first, second in (("gmc9584_t2s", "gmc9584_t2s_run2"), ("errsm18_t2",) * 2)
     ]
     rows += [exporting(data / "dicom/crlm-1004"), *batching(sorted(mr.glob("gmc*/image.nii.gz"))[:10])]
+    lay_out("ct", [CtPhantom(spacing_mm=(1.3,) * 3)])
+    lay_out("mr", [MrPhantom()])
     for verb in ("canal", "cord"):
-        words = ["train", verb, data, "-o", "m.npz", "--effort", 0.02]
+        words = ["train", verb, "cases", "-o", "m.npz", "--effort", 0.02]
         rows.append(
             row(
-                f"train {verb}, effort 0.02",
+                f"train {verb} on a phantom, effort 0.02",
                 words,
-                lambda verb=verb: spinalseg.train(verb, data, "m.npz", effort=0.02),
+                lambda verb=verb: spinalseg.train(verb, "cases", "m.npz", effort=0.02),
                 repeats=1,
             )
         )

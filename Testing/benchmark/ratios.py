@@ -27,7 +27,7 @@ from spinalseg.volume import Grid, binary
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
 READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"
 NONE = np.empty((0, 3))
-GRAPH_SLICES = 39  # About 670 million edges, which with their copies nearly fill 24 GB.
+GRAPH_SLICES = 24  # About 400 million edges: 5 GB, and several times that while they are built.
 
 
 def ratio(name, ours, baseline, unit="s"):
