@@ -13,7 +13,7 @@ from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import MrPhantom
 
 # Its fluid is one voxel thin, and interpolating the copy costs it about 1 % of area. See docs/accuracy.md.
-MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.2 %")
+MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.3 %")
 
 
 @pytest.mark.parametrize(
