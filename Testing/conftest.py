@@ -6,11 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("support.checks")
 
-from support.checks import CHECKOUT, DATA, Sample  # noqa: E402
-
 import spinalseg  # noqa: E402
 from spinalseg.cli import main  # noqa: E402
 from spinalseg.phantoms import CtPhantom, MrPhantom  # noqa: E402
+from support.checks import CHECKOUT, DATA, Sample  # noqa: E402
 
 
 @pytest.fixture(scope="session")

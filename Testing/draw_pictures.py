@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import slicer
 from playwright.sync_api import sync_playwright
-from support.checks import CHECKOUT
 
 import spinalseg
 from spinalseg.io import pictures
+from support.checks import CHECKOUT
 
 SCREENSHOTS, IMAGES = CHECKOUT / "Resources/Screenshots", CHECKOUT / "docs/images"
 C2_C3_MM = 28  # Along errsm18's label, read from the sagittal view.

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.cases import lay_out
-from support.checks import CHECKOUT, read_csv
-from support.dicom import write_series
 
 import spinalseg
 from spinalseg.cli.demo import run_demo
 from spinalseg.phantoms import CtPhantom, MrPhantom
+from support.cases import lay_out
+from support.checks import CHECKOUT, read_csv
+from support.dicom import write_series
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]

@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from support.shapes import reordered, turned
 
 from spinalseg import Volume
 from spinalseg.centreline import CentreLine
@@ -12,6 +11,7 @@ from spinalseg.resample import regrid, world_grid
 from spinalseg.ridge import cheapest_track
 from spinalseg.sections import Sections, ray_angles
 from spinalseg.tube import Tube, fit_radii
+from support.shapes import reordered, turned
 
 
 def random_volume(rng):

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
 from support.checks import CHECKOUT
 
 pytestmark = pytest.mark.tools

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from accuracy.common import dice
-from accuracy.cord import lesion_errors
-from support.checks import pieces
 
 import spinalseg
+from accuracy.common import dice
+from accuracy.cord import lesion_errors
 from spinalseg.training.cases import list_cases, traced_canal
+from support.checks import pieces
 
 
 @pytest.mark.parametrize(

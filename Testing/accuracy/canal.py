@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 import numpy as np
-from accuracy.common import dice, doubt_rows, spoiled, stretches, table
 from scipy import ndimage
 
 import spinalseg
+from accuracy.common import dice, doubt_rows, spoiled, stretches, table
 from spinalseg import models
 from spinalseg.canal.boosting import Pyramid
 from spinalseg.canal.cascade import cascade

@@ -4,16 +4,16 @@ import contextlib
 from collections import defaultdict
 
 import numpy as np
-from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from scipy import ndimage
-from support.shapes import later_visit
 
 import spinalseg
+from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from spinalseg.cord.path import Span
 from spinalseg.cord.seeds import Seeds
 from spinalseg.io import pictures
 from spinalseg.progress import Progress
 from spinalseg.training.cases import list_cases
+from support.shapes import later_visit
 
 STAGES = {
     "Paper's energy, path": ("paper", False),

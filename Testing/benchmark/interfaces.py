@@ -4,10 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import spinalseg
 from accuracy.common import table
 from benchmark.timing import CONSOLE, SLICER, click_seconds, cost, host, panel_on, seconds
-
-import spinalseg
 from spinalseg.cohort.review import write_review
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom

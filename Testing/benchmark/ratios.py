@@ -4,12 +4,11 @@ import sys
 import time
 
 import numpy as np
-from accuracy.common import table
-from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
 from skimage.segmentation import random_walker
-from support.graphs import dijkstra_cost, explicit
 
 import spinalseg
+from accuracy.common import table
+from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
 from spinalseg import models
 from spinalseg.canal import walker
 from spinalseg.canal.boosting import Pyramid
@@ -23,6 +22,7 @@ from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.progress import Progress
 from spinalseg.resample import regrid
 from spinalseg.volume import Grid, binary
+from support.graphs import dijkstra_cost, explicit
 
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
 READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support.checks import pieces, reasons_at
 
 import spinalseg
 from spinalseg import Points
 from spinalseg.phantoms import CtPhantom
+from support.checks import pieces, reasons_at
 
 
 def segmented(seeds=None, **options):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.checks import CHECKOUT, read_csv
-from support.shapes import tube
 
 import spinalseg
 from spinalseg.cli import main
 from spinalseg.io.masks import write_volume
+from support.checks import CHECKOUT, read_csv
+from support.shapes import tube
 
 
 def test_the_mask_and_its_record(console, sample):

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.checks import CHECKOUT, read_csv
-from support.dicom import write_series
 
 import spinalseg
 from spinalseg import Points, models
@@ -20,6 +18,8 @@ from spinalseg.cohort.store import CaseFolder
 from spinalseg.io.masks import write_volume
 from spinalseg.io.seeds import write_points
 from spinalseg.phantoms import MrPhantom
+from support.checks import CHECKOUT, read_csv
+from support.dicom import write_series
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support.checks import area, pieces, reasons_at
 
 import spinalseg
 from spinalseg.cord.network import Network
 from spinalseg.phantoms import MrPhantom
+from support.checks import area, pieces, reasons_at
 
 
 def segmented(options, **settings):

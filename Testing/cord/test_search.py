@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support.graphs import dijkstra_cost, explicit
 
 from spinalseg.cord.search import Graph, minimal_path
 from spinalseg.progress import Progress
+from support.graphs import dijkstra_cost, explicit
 
 
 @pytest.mark.parametrize("seed", range(25))

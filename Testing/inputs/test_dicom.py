@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+
+from spinalseg import read_volume
 from support.checks import assert_same
 from support.dicom import write_series
 from support.shapes import reordered
-
-from spinalseg import read_volume
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import sys
 import nibabel
 import numpy as np
 import pytest
-from support.checks import CHECKOUT
-from support.measuring import run_measured
 
 import spinalseg
 from spinalseg import models
 from spinalseg.io import masks
 from spinalseg.phantoms import CtPhantom
+from support.checks import CHECKOUT
+from support.measuring import run_measured
 
 
 def capped(limit, amount, *words):

@@ -7,15 +7,15 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support.checks import area, assert_same
-from support.dicom import write_series
-from support.shapes import moved, reordered, turned
 
 import spinalseg
 from spinalseg import Volume, read_volume
 from spinalseg.io.masks import write_volume
 from spinalseg.resample import onto, world_grid
 from spinalseg.volume import Grid
+from support.checks import area, assert_same
+from support.dicom import write_series
+from support.shapes import moved, reordered, turned
 
 ORDERS = list(product(permutations(range(3)), product((0, 1), repeat=3)))
 

@@ -4,13 +4,13 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support.checks import assert_same
 
 import spinalseg
 from spinalseg.intensities import hounsfield_scale, mr_scale
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom
 from spinalseg.volume import binary
+from support.checks import assert_same
 
 
 def with_corners(voxels, value):

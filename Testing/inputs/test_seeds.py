@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from support.checks import assert_same
 
 from spinalseg import Refusal, read_points
 from spinalseg.io.masks import write_volume
+from support.checks import assert_same
 
 RAS = [[1.5, -2.0, 30.25], [-3.0, 4.5, -20.0]]
 FCSV = (

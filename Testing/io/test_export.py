@@ -6,13 +6,13 @@ import pydicom
 import pytest
 from scipy.spatial import KDTree
 from skimage.draw import polygon2mask
-from support.dicom import PATIENT, write_series
-from support.shapes import moved, reordered, turned
 
 import spinalseg
 from spinalseg.io import dicom_export
 from spinalseg.io.lps import flip_lps
 from spinalseg.measure.regions import edge_loops
+from support.dicom import PATIENT, write_series
+from support.shapes import moved, reordered, turned
 
 
 @pytest.fixture(params=["phantom", "real"])

@@ -3,14 +3,14 @@ from datetime import date
 
 import numpy as np
 import pytest
-from support.checks import read_csv
-from support.dicom import write_series
-from support.shapes import later_visit, moved, turned
 
 import spinalseg
 from spinalseg import Refusal
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import MrPhantom
+from support.checks import read_csv
+from support.dicom import write_series
+from support.shapes import later_visit, moved, turned
 
 # Its fluid is one voxel thin, and interpolating the copy costs it about 1 % of area. See docs/accuracy.md.
 MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.3 %")

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from support.shapes import moved, render, tube, turned
 
 import spinalseg
 from spinalseg import Points, Refusal, measure_mask
 from spinalseg.measure.levels import disc_number
 from spinalseg.measure.masks import with_edits
 from spinalseg.volume import binary
+from support.shapes import moved, render, tube, turned
 
 AREA_MM2 = np.pi * 6 * 4
 SLIM = {"half_size_mm": (14, 14, 60)}

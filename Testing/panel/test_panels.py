@@ -6,16 +6,16 @@ import numpy as np
 import pydicom
 import pytest
 import slicer
-from support.checks import read_csv
-from support.dicom import write_series
-from support.scene import contents, segment_array, view_centre
-from support.shapes import moved, turned
 
 import spinalseg
 from spinalseg.io.lps import flip_lps
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.scene import frames
+from support.checks import read_csv
+from support.dicom import write_series
+from support.scene import contents, segment_array, view_centre
+from support.shapes import moved, turned
 
 
 def opened(host, verb, volume=None):

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import slicer
 import vtk
-from support.checks import CHECKOUT, area, assert_same
-from support.scene import add_points, segment_array
-from support.shapes import moved, reordered, turned
 
 import spinalseg
 from spinalseg import Refusal
 from spinalseg.scene import frames, install
+from support.checks import CHECKOUT, area, assert_same
+from support.scene import add_points, segment_array
+from support.shapes import moved, reordered, turned
 
 MODULES = {"canal": "SpinalCanalSeg", "cord": "SpinalCordPath"}
 

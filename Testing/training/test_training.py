@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from support.cases import lay_out
 
 import spinalseg
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.training.cases import list_cases, training_cases
+from support.cases import lay_out
 
 
 def test_the_canal_trains_the_same_twice_and_works(console, ct):
