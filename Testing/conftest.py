@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("support.checks")
 import spinalseg  # noqa: E402
 from spinalseg.cli import main  # noqa: E402
 from spinalseg.phantoms import CtPhantom, MrPhantom  # noqa: E402
-from support.checks import CHECKOUT, DATA, Sample  # noqa: E402
+from support.checks import DATA, Sample  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -98,7 +98,7 @@ def console(tmp_path, monkeypatch, capfd):
 def application():
     from host.application import Host
 
-    return Host(module_paths=[CHECKOUT / "SpinalCanalSeg", CHECKOUT / "SpinalCordPath"])
+    return Host()
 
 
 @pytest.fixture

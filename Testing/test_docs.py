@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -15,11 +14,10 @@ import spinalseg
 from spinalseg.cli.demo import run_demo
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from support.cases import lay_out
-from support.checks import CHECKOUT, read_csv
+from support.checks import CHECKOUT, HOST, read_csv
 from support.dicom import write_series
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
 
 
 def snippets(page):

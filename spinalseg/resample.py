@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.progress import Progress
-from spinalseg.volume import Array, Grid, Volume
+from spinalseg.volume import Array, Grid, Volume, memory_order
 
 SLAB_VOXELS = 2_000_000
 OBLIQUE_DEG = 22.0
@@ -26,7 +26,7 @@ def regrid(
     steps = np.asarray(spacing_mm) / volume.grid.spacing_mm
     counts = [max(1, int((n - 1) / step + 1.5 + 1e-3)) for n, step in zip(volume.grid.shape, steps)]
     firsts = (np.array(volume.grid.shape) - 1 - (np.array(counts) - 1) * steps) / 2
-    order = np.argsort([-abs(stride) for stride in volume.voxels.strides], kind="stable")
+    order = memory_order(volume.voxels)
     source = volume.voxels.transpose(order)
     slow, middle, fast = (
         _tent_weights(volume.grid.shape[a], firsts[a] + steps[a] * np.arange(counts[a]), steps[a]) for a in order

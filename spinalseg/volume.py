@@ -160,9 +160,7 @@ class Volume:
     def occupied_box(self, margin: int = 0) -> tuple[slice, ...] | None:
         """The box round all voxels that are not zero."""
         box = [slice(None)] * 3
-        for axis in np.argsort(
-            [-abs(stride) for stride in self.voxels.strides]
-        ):  # Slowest first reads memory in order.
+        for axis in memory_order(self.voxels):
             used = np.flatnonzero(self.voxels[tuple(box)].any(tuple(a for a in range(3) if a != axis)))
             if not len(used):
                 return None
@@ -189,3 +187,8 @@ def require_scalar_volume(shape: tuple[int, ...], is_complex: bool = False) -> N
 def binary(fractions: Volume) -> Volume:
     """The voxels that are at least half inside, as uint8."""
     return fractions.with_voxels((fractions.voxels >= 0.5).astype(np.uint8))
+
+
+def memory_order(voxels: Array) -> Array:
+    """The axes from slowest to fastest, which is the order that reads an array quickest."""
+    return np.argsort([-abs(stride) for stride in voxels.strides], kind="stable")

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import spinalseg
 from accuracy.common import table
-from benchmark.timing import CONSOLE, SLICER, click_seconds, cost, host, panel_on, seconds
+from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
 from spinalseg.cohort.review import write_review
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from support.cases import lay_out
+from support.checks import BATCH_MODE
 
 
 def row(name, words, call, panel=None, repeats=3):
-    console, slicer = cost([*CONSOLE, *words], repeats), cost([*SLICER, *words], repeats)
+    console, slicer = cost([*CONSOLE, *words], repeats), cost([*BATCH_MODE, *words], repeats)
     in_panel = click_seconds(*panel) if panel else None
     times = (console.seconds, seconds(call, repeats), slicer.seconds, in_panel)
     return name, *("" if each is None else f"{each:.2f}" for each in times), f"{console.peak_mb:.0f}"
@@ -94,7 +95,7 @@ def batching(scans):
     runs = (
         lambda: cost([*CONSOLE, *words], 1).seconds,
         lambda: seconds(lambda: spinalseg.run_batch("cord", scans, "out"), 1),
-        lambda: cost([*SLICER, *words], 1).seconds,
+        lambda: cost([*BATCH_MODE, *words], 1).seconds,
     )
     yield f"batch of {len(scans)} MR", *map(fresh, runs), "", ""
     batch = spinalseg.run_batch("cord", scans, "out")

@@ -3,18 +3,9 @@ import time
 from functools import cache
 from statistics import median
 
-from support.checks import CHECKOUT
 from support.measuring import Cost, run_measured
 
 CONSOLE = [sys.executable, "-m", "spinalseg"]
-SLICER = [
-    sys.executable,
-    CHECKOUT / "Testing/slicer-host",
-    "--no-main-window",
-    "--python-script",
-    CHECKOUT / "Resources/Scripts/batch.py",
-    "--",
-]
 
 
 def seconds(action, repeats=3):
@@ -35,7 +26,7 @@ def cost(command, repeats=3):
 def host():
     from host.application import Host
 
-    return Host(module_paths=[CHECKOUT / "SpinalCanalSeg", CHECKOUT / "SpinalCordPath"])
+    return Host()
 
 
 def panel_on(verb, image, seeds=None):

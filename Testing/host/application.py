@@ -19,6 +19,7 @@ from host.views import qSlicerLayoutManager
 from host.widgets import FormLoader
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+MODULE_PATHS = (CHECKOUT / "SpinalCanalSeg", CHECKOUT / "SpinalCordPath")
 
 
 class qSlicerApplication:
@@ -41,7 +42,7 @@ class qSlicerScriptedLoadableModule:
 class Host:
     """One per process. `dialogs` collects what Slicer would show, and `answer` is the user's reply to a question."""
 
-    def __init__(self, main_window=True, module_paths=()):
+    def __init__(self, main_window=True, module_paths=MODULE_PATHS):
         QtCore.qInstallMessageHandler(
             lambda kind, where, text: "propagateSizeHints" in text or print(text, file=sys.stderr)
         )
@@ -134,9 +135,7 @@ def main():
     parser = argparse.ArgumentParser("slicer-host")
     parser.add_argument("--no-main-window", action="store_true")
     parser.add_argument("--no-splash", action="store_true")
-    parser.add_argument(
-        "--additional-module-paths", nargs="+", default=[CHECKOUT / "SpinalCanalSeg", CHECKOUT / "SpinalCordPath"]
-    )
+    parser.add_argument("--additional-module-paths", nargs="+", default=MODULE_PATHS)
     parser.add_argument("--python-script", required=True)
     arguments = parser.parse_args(own)
     host = Host(not arguments.no_main_window, arguments.additional_module_paths)

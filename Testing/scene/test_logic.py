@@ -1,7 +1,6 @@
 """The Logic classes on the real MRML scene."""
 
 import subprocess
-import sys
 from importlib import import_module, metadata
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import vtk
 import spinalseg
 from spinalseg import Refusal
 from spinalseg.scene import frames, install
-from support.checks import CHECKOUT, area, assert_same
+from support.checks import BATCH_MODE, CHECKOUT, area, assert_same
 from support.scene import add_points, segment_array
 from support.shapes import moved, reordered, turned
 
@@ -160,15 +159,7 @@ def test_batch_mode_installs_only_when_asked(host, console, monkeypatch, flags, 
 
 
 def batch_line(*words):
-    command = [
-        sys.executable,
-        CHECKOUT / "Testing/slicer-host",
-        "--no-main-window",
-        "--python-script",
-        CHECKOUT / "Resources/Scripts/batch.py",
-        "--",
-    ]
-    return subprocess.run([*command, *map(str, words)], capture_output=True, text=True, timeout=120)
+    return subprocess.run([*BATCH_MODE, *map(str, words)], capture_output=True, text=True, timeout=120)
 
 
 def test_the_batch_line_gives_the_consoles_mask(console, sample):

@@ -1,5 +1,6 @@
 import csv
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import spinalseg
 from spinalseg.volume import binary
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
+BATCH_MODE = [*HOST, "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
 DATA = Path(os.environ.get("SPINALSEG_DATA", CHECKOUT.parent / "shared" / "data"))
 
 

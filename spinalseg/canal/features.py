@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.volume import Array
+from spinalseg.volume import Array, memory_order
 
 VOXEL_MM = 2.0
 BLOCK_RADIUS = 15  # The block is 31 voxels wide.
@@ -80,7 +80,7 @@ class IntegralImage:
     """Running sums of windowed HU. They wrap round in 32 bits, which leaves every box sum exact."""
 
     def __init__(self, hu: Array) -> None:
-        order = np.argsort([-abs(stride) for stride in hu.strides], kind="stable")  # As it lies in memory.
+        order = memory_order(hu)
         windowed = np.clip(hu.transpose(order), *WINDOW_HU)
         windowed = np.rint(windowed, out=windowed) if windowed.dtype.kind == "f" else windowed
         sums = np.pad(windowed.astype(np.int32, order="C"), [(BLOCK_RADIUS + 1, BLOCK_RADIUS)] * 3, "edge")

@@ -53,8 +53,7 @@ class Span:
 
     def forbid_far_from_seeds(self, costs: Array, corners: Array, price: float) -> None:
         """In place, on costs whose slices' windows start at `corners`."""
-        for k, *seed in self.seeds:
-            row = int(k) - self.slices.start
+        for row, seed in zip(self.seed_rows, self.seeds[:, 1:]):
             i, j = np.indices(costs.shape[1:3]) + (corners[row] - seed)[:, None, None]
             costs[row, np.hypot(i, j) > SEED_SLACK_MM] = price
 

@@ -84,7 +84,7 @@ def measure_change(
         raise Refusal("Both visits are the same scan. Select the later scan as the second visit.")
     scans = [Volume(read_scan(node).voxels, local_affine(node)) for node in (first, second)]
     seeds = read_points(points, first).ras
-    local = (np.column_stack([seeds, np.ones(len(seeds))]) @ np.linalg.inv(frame_from_local(first)).T)[:, :3]
+    local = Grid((), frame_from_local(first)).to_ijk(seeds)
     acquisitions = _acquisition(first), _acquisition(second)
     return api.measure_change(
         scans[0], scans[1], local if len(local) else None, acquisitions=acquisitions, model=model, progress=progress
