@@ -10,7 +10,7 @@ import slicer
 from playwright.sync_api import sync_playwright
 
 import spinalseg
-from spinalseg.io import pictures
+from spinalseg.report import pictures
 from support.checks import CHECKOUT
 
 SCREENSHOTS, IMAGES = CHECKOUT / "Resources/Screenshots", CHECKOUT / "docs/images"

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from spinalseg import Volume
-from spinalseg.centreline import CentreLine
-from spinalseg.resample import regrid, world_grid
-from spinalseg.ridge import cheapest_track
-from spinalseg.sections import Sections, ray_angles
-from spinalseg.tube import Tube, fit_radii
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.resample import regrid, world_grid
+from spinalseg.geometry.ridge import cheapest_track
+from spinalseg.geometry.sections import Sections, ray_angles
+from spinalseg.geometry.tube import Tube, fit_radii
 from support.shapes import reordered, turned
 
 

@@ -21,16 +21,17 @@ _HOMES = {
         "evaluate",
         "export",
         "train",
+        "read_volume",
+        "per_level",
     ),
     "cohort.run": ("run_batch",),
-    "io.images": ("read_volume",),
     "io.masks": ("save",),
     "io.seeds": ("read_points",),
-    "measure.levels": ("below_c2c3", "per_level"),
+    "measure.levels": ("below_c2c3",),
     "measure.narrowing": ("find_narrowings",),
-    "points": ("Points",),
+    "geometry.points": ("Points",),
     "results": ("Segmentation",),
-    "volume": ("Volume",),
+    "geometry.volume": ("Volume",),
 }
 __all__ = ["Cancelled", "Refusal"]
 __all__ += [name for names in _HOMES.values() for name in names]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinalseg.centreline import CentreLine
-from spinalseg.volume import Array
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinalseg.errors import Refusal
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.volume import Array, Volume
 
 AIR_HU, METAL_HU = -1000.0, 3000.0
 SAMPLE_SIZE = 300_000

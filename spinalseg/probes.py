@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spinalseg.centreline import CentreLine
-from spinalseg.sections import Sections
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.volume import Array, Volume
 
 SAME_SCAN = 0.75  # A resampled copy agrees better than this, and another person's spine worse.
 

@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Grid, Volume, binary
 from spinalseg.structures import Structure
 from spinalseg.version import VERSION
-from spinalseg.volume import Array, Grid, Volume, binary
 
 RECORD_FORMAT = 1
 

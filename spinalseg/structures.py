@@ -1,17 +1,31 @@
-"""The two structures, with their names, colours and codes."""
+"""One record per structure. Code that serves several reads these, and never asks which one it has."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+HEALTHY_CORD_MM2 = {
+    "C1": (74.0, 7.3), "C2": (71.7, 6.9), "C3": (72.5, 7.1), "C4": (77.3, 7.5), "C5": (76.4, 7.7), "C6": (69.1, 7.8),
+    "C7": (56.8, 7.2), "T1": (46.8, 5.5), "T4": (36.3, 4.6), "T6": (34.9, 3.9), "T9": (39.3, 4.7), "T11": (48.8, 8.6),
+}  # fmt: skip
+"""Mean and SD on T2, from the PAM50-normalized-metrics tables (MIT licence)."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Structure:
-    key: str
+    """Everything that differs between the structures, apart from their methods."""
+
+    key: str  # In commands, records and scenes.
     name: str
+    modality: str  # As DICOM spells it.
+    segmenter: str  # The function of `spinalseg.api` that segments it.
     tg263_name: str
     snomed_code: str
-    colour: tuple[int, int, int]
     terminology_list: str
-    note: str = ""
+    colour: tuple[int, int, int]
+    view_radius_mm: float  # Half the width of a picture of one section.
+    window: tuple[float, float] | None = None  # Black and white, from the value inside. None follows the picture.
+    healthy_mm2: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # Mean and SD of area, by vertebra.
+    note: str = ""  # Goes with every result.
 
     @property
     def terminology(self) -> str:
@@ -23,13 +37,33 @@ class Structure:
 
 
 CANAL = Structure(
-    "canal",
-    "Spinal canal",
-    "SpinalCanal",
-    "61853006",
-    (64, 190, 224),
-    "DICOM master list",
-    "This is the bony canal, which discs and ligaments can narrow further.",
+    key="canal",
+    name="Spinal canal",
+    modality="CT",
+    segmenter="segment_canal",
+    tg263_name="SpinalCanal",
+    snomed_code="61853006",
+    terminology_list="DICOM master list",
+    colour=(64, 190, 224),
+    view_radius_mm=24,
+    window=(-250, 800),
+    note="This is the bony canal, which discs and ligaments can narrow further.",
 )
-CORD = Structure("cord", "Spinal cord", "SpinalCord", "2748008", (244, 214, 49), "3D Slicer General Anatomy list")
+CORD = Structure(
+    key="cord",
+    name="Spinal cord",
+    modality="MR",
+    segmenter="segment_cord",
+    tg263_name="SpinalCord",
+    snomed_code="2748008",
+    terminology_list="3D Slicer General Anatomy list",
+    colour=(244, 214, 49),
+    view_radius_mm=14,
+    healthy_mm2=HEALTHY_CORD_MM2,
+)
 STRUCTURES = {structure.key: structure for structure in (CANAL, CORD)}
+
+
+def usual_structure(modality: str) -> Structure:
+    """What a mask on a scan of this modality shows, if nothing else says."""
+    return next((structure for structure in STRUCTURES.values() if structure.modality == modality), CORD)

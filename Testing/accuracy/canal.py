@@ -11,11 +11,11 @@ from spinalseg import models
 from spinalseg.canal.boosting import Pyramid
 from spinalseg.canal.cascade import cascade
 from spinalseg.canal.method import detect
+from spinalseg.geometry.resample import regrid
 from spinalseg.intensities import hounsfield_scale
-from spinalseg.io import pictures
 from spinalseg.phantoms import CtPhantom
 from spinalseg.progress import Progress
-from spinalseg.resample import regrid
+from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases, traced_canal
 
 NONE = np.empty((0, 3))

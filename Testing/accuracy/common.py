@@ -3,7 +3,7 @@
 import numpy as np
 
 from spinalseg import Volume
-from spinalseg.resample import onto
+from spinalseg.geometry.resample import onto
 
 STRETCH_MM = 10
 

@@ -10,8 +10,8 @@ import spinalseg
 from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from spinalseg.cord.path import Span
 from spinalseg.cord.seeds import Seeds
-from spinalseg.io import pictures
 from spinalseg.progress import Progress
+from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases
 from support.shapes import later_visit
 

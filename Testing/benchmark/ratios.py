@@ -16,12 +16,12 @@ from spinalseg.canal.cascade import cascade
 from spinalseg.canal.method import detect
 from spinalseg.cord import path as cord_path
 from spinalseg.cord.search import Graph, minimal_path
+from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.volume import Grid, binary
 from spinalseg.intensities import hounsfield_scale
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.progress import Progress
-from spinalseg.resample import regrid
-from spinalseg.volume import Grid, binary
 from support.graphs import dijkstra_cost, explicit
 
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from spinalseg.cord.edge import edge_offsets
-from spinalseg.sections import Sections
-from spinalseg.tube import Tube
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.tube import Tube
 from support.shapes import tube
 
 

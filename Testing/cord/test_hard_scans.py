@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spinalseg
-from spinalseg.cord.network import Network
+from spinalseg.networks import Network
 from spinalseg.phantoms import MrPhantom
 from support.checks import area, pieces, reasons_at
 

@@ -10,9 +10,9 @@ import SimpleITK as sitk
 
 import spinalseg
 from spinalseg import Volume, read_volume
+from spinalseg.geometry.resample import onto, world_grid
+from spinalseg.geometry.volume import Grid
 from spinalseg.io.masks import write_volume
-from spinalseg.resample import onto, world_grid
-from spinalseg.volume import Grid
 from support.checks import area, assert_same
 from support.dicom import write_series
 from support.shapes import moved, reordered, turned

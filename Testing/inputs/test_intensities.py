@@ -6,10 +6,10 @@ import pytest
 import SimpleITK as sitk
 
 import spinalseg
+from spinalseg.geometry.volume import binary
 from spinalseg.intensities import hounsfield_scale, mr_scale
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom
-from spinalseg.volume import binary
 from support.checks import assert_same
 
 

@@ -3,9 +3,9 @@ import pytest
 
 import spinalseg
 from spinalseg import Points, Refusal, measure_mask
+from spinalseg.geometry.volume import binary
 from spinalseg.measure.levels import disc_number
 from spinalseg.measure.masks import with_edits
-from spinalseg.volume import binary
 from support.shapes import moved, render, tube, turned
 
 AREA_MM2 = np.pi * 6 * 4

@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
+from spinalseg.geometry.volume import binary
 from spinalseg.io.lps import flip_lps
 from spinalseg.io.masks import write_volume
-from spinalseg.volume import binary
 
 
 def lay_out(kind, phantoms):

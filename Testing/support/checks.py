@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 
 import spinalseg
-from spinalseg.volume import binary
+from spinalseg.geometry.volume import binary
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spinalseg import Volume
-from spinalseg.resample import onto
+from spinalseg.geometry.resample import onto
 
 
 def render(depth_mm, half_size_mm=(45, 45, 45), spacing_mm=(1.0, 1.0, 1.0)):

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from spinalseg.canal.features import Features, IntegralImage
+from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress, on_two_cores
-from spinalseg.volume import Array
 
 BINS = 16
 SURE = 0.9  # A node this sure sends a voxel down one branch only.

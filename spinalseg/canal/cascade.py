@@ -10,9 +10,9 @@ from spinalseg.canal import topology
 from spinalseg.canal.seeds import BAND_VOXELS, near, place_seeds
 from spinalseg.canal.track import SEED_PROBABILITY
 from spinalseg.canal.walker import walk
-from spinalseg.centreline import CentreLine
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress
-from spinalseg.volume import Array, Volume
 
 MAX_WALKS = 6
 

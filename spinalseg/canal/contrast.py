@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 MIN_CONTRAST_HU = 180.0
 FLUID_HU = 25.0

@@ -5,9 +5,9 @@ from scipy import ndimage
 
 from spinalseg.canal.ends import End
 from spinalseg.canal.wall import STEP_MM, Wall
-from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt, doubt_between, doubts_where
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Volume
 
 BRIDGED_SUPPORT, SURE_SUPPORT = 0.35, 0.78
 METAL_HU = 2500.0

@@ -4,8 +4,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from spinalseg.centreline import CentreLine
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Volume
 
 EDGE_REACH_MM = 44
 OVERSHOOT_MM = 20.0  # Lets the scan's edge, and not our last plane, cut a tilted canal.

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.volume import Array, memory_order
+from spinalseg.geometry.volume import Array, memory_order
 
 VOXEL_MM = 2.0
 BLOCK_RADIUS = 15  # The block is 31 voxels wide.

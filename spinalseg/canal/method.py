@@ -13,14 +13,14 @@ from spinalseg.canal.ends import End, close_ends
 from spinalseg.canal.features import VOXEL_MM
 from spinalseg.canal.track import Track, find_track
 from spinalseg.canal.wall import REACH_MM, Evidence, Wall, place_wall
-from spinalseg.centreline import CentreLine
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.resample import is_oblique, onto, regrid, world_grid
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
-from spinalseg.resample import is_oblique, onto, regrid, world_grid
-from spinalseg.tube import Tube
-from spinalseg.volume import Array, Volume
 
 MIN_EVIDENCE = 5.0
 CLEAR_SUPPORT = 0.72

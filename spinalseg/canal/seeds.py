@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.canal.topology import MedialLine
-from spinalseg.centreline import CentreLine
-from spinalseg.volume import Array
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array
 
 BAND_VOXELS = 8  # Bone leaves the canal open at discs and foramina, so the walk also stops 16 mm from the line.
 BONE_ABOVE_LINE_HU = 150.0

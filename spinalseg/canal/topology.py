@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinalseg.centreline import interpolate_rows, unit
 from spinalseg.doubts import runs
-from spinalseg.volume import Array
+from spinalseg.geometry.centreline import interpolate_rows, unit
+from spinalseg.geometry.volume import Array
 
 MAX_TURN_DEG = 30.0
 TURN_SPAN = 2  # Slices, so 4 mm.

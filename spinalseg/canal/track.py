@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.canal.seeds import near
-from spinalseg.centreline import smoothed, unit
 from spinalseg.doubts import runs
-from spinalseg.ridge import cheapest_track
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import smoothed, unit
+from spinalseg.geometry.ridge import cheapest_track
+from spinalseg.geometry.volume import Array, Volume
 
 SEED_PROBABILITY = 0.9
 SURE, PLAUSIBLE = 0.72, 0.36  # Of the mean probability over a 6 mm square, which peaks in the middle of the canal.

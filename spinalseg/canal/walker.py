@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 BETA = 900.0
 INTENSITY_SCALE_HU = 3000.0  # Fixed: metal and padding would change a scale taken from the image.

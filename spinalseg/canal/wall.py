@@ -6,11 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.canal.contrast import wash_out_contrast
-from spinalseg.centreline import CentreLine, smoothed
+from spinalseg.geometry.centreline import CentreLine, smoothed
+from spinalseg.geometry.sections import Sections, ray_angles, ray_steps
+from spinalseg.geometry.tube import Tube, fit_radii
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress, on_two_cores
-from spinalseg.sections import Sections, ray_angles, ray_steps
-from spinalseg.tube import Tube, fit_radii
-from spinalseg.volume import Array, Volume
 
 RAYS = 40
 REACH_MM, STEP_MM = 20.0, 0.4

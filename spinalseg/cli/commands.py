@@ -7,15 +7,16 @@ from dataclasses import asdict, fields
 from typing import TYPE_CHECKING
 
 from spinalseg import api
+from spinalseg.api import read_volume
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
+from spinalseg.geometry.volume import Volume
 from spinalseg.io import masks
 from spinalseg.io.files import require_writable
-from spinalseg.io.images import read_volume
 from spinalseg.io.seeds import read_points
 from spinalseg.io.tables import write_table
-from spinalseg.points import Points
 from spinalseg.results import Segmentation
-from spinalseg.volume import Volume
+from spinalseg.structures import CORD, STRUCTURES
 
 if TYPE_CHECKING:
     from spinalseg.measure.profile import Profile
@@ -143,8 +144,8 @@ def _measured_rows(profile: "Profile", arguments: Namespace) -> list[dict[str, o
     from spinalseg.measure import levels
 
     if arguments.per_level:
-        named = masks.named_structure(arguments.mask)
-        rows = levels.per_level(profile, is_cord=(arguments.structure or (named.key if named else "cord")) == "cord")
+        structure = STRUCTURES.get(arguments.structure) or masks.named_structure(arguments.mask) or CORD
+        rows = levels.level_rows(profile, structure)
         print(f"Measured {', '.join(str(row['level']) for row in rows)}.")
         return rows
     means = (

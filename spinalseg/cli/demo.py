@@ -8,11 +8,12 @@ import numpy as np
 
 from spinalseg import api
 from spinalseg.errors import Refusal
-from spinalseg.io import masks, pictures
+from spinalseg.geometry.points import Points
+from spinalseg.io import masks
 from spinalseg.io.files import atomically
 from spinalseg.io.seeds import write_points
 from spinalseg.phantoms import EXAMPLE_CT, EXAMPLE_MR
-from spinalseg.points import Points
+from spinalseg.report import pictures
 
 
 def run_demo(folder: Path) -> None:

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date
 from pathlib import Path
 
+from spinalseg.structures import STRUCTURES
 from spinalseg.version import VERSION
 
-_STRUCTURES = ("canal", "cord")
 _IMAGE_HELP = "a 3-D image file, or a DICOM folder"
 
 
@@ -78,7 +78,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("reference", type=Path)
 
     batch = command("batch", "run a cohort to results.csv and review.html; run it again to resume", "DIR")
-    batch.add_argument("structure", choices=_STRUCTURES)
+    batch.add_argument("structure", choices=STRUCTURES)
     batch.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files, folders, or a table of cases")
     batch.add_argument("--jobs", type=positive, default=1, metavar="N", help="scans to run at once")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
@@ -90,7 +90,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument("--format", choices=("rtstruct", "seg"), default="rtstruct")
 
     train = command("train", "train a model for --model from a folder of cases", "MODEL")
-    train.add_argument("structure", choices=_STRUCTURES)
+    train.add_argument("structure", choices=STRUCTURES)
     train.add_argument("cases", type=Path)
     train.add_argument("--leave-out-fold", type=int, choices=range(3), help="hold back a third of the subjects")
     train.add_argument("--seed", type=int, default=0)
@@ -104,7 +104,7 @@ def build_parser() -> ArgumentParser:
     for each in (canal, cord, export):
         each.add_argument("--series", metavar="NUMBER", help="which series of a DICOM folder, by number or UID")
     for each in (measure, export):
-        each.add_argument("--structure", choices=_STRUCTURES, help="what the mask shows, if it has no record")
+        each.add_argument("--structure", choices=STRUCTURES, help="what the mask shows, if it has no record")
     for group in (table, batch):
         group.add_argument(
             "--below-c2c3", type=number, metavar="MM", help="the mean over this stretch below the C2-C3 disc"

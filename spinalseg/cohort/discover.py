@@ -135,7 +135,7 @@ def _is_batch(folder: Path, output: Path) -> bool:
 
 
 def _dicom_cases(folder: Path, files: list[Path]) -> list[Case]:
-    from spinalseg.io.dicom import find_series
+    from spinalseg.dicom.series import find_series
 
     try:
         found = find_series(files)

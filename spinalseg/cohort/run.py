@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from spinalseg import models
 from spinalseg.cohort.discover import find_cases
@@ -17,7 +16,7 @@ from spinalseg.progress import ProgressCallback
 
 
 def run_batch(
-    structure: Literal["canal", "cord"],
+    structure: str,
     inputs: Iterable[PathLike],
     output: PathLike,
     *,

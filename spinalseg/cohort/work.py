@@ -7,17 +7,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from spinalseg import api, models
+from spinalseg.api import read_volume
 from spinalseg.cohort.store import CaseFolder, Outcome, Settings, digest
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
-from spinalseg.io import masks, pictures
+from spinalseg.geometry.volume import Volume, binary
+from spinalseg.io import masks
 from spinalseg.io.files import atomically, write_text
-from spinalseg.io.images import is_sheared, read_volume
+from spinalseg.io.images import is_sheared
 from spinalseg.io.tables import write_table
 from spinalseg.measure.levels import below_c2c3, summary
+from spinalseg.report import pictures
 from spinalseg.structures import STRUCTURES
 from spinalseg.version import VERSION
-from spinalseg.volume import Volume, binary
 
 FRACTIONS = "fractions.nrrd"
 CORRECTED = "corrected.txt"  # Names the case's last correction, and outlives a change of its scan.
@@ -77,9 +79,7 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Pat
         write_text(folder / CORRECTED, correction.name)
         masks.write_volume(binary(fractions).placed_on(scan.grid), mask_path)
     else:
-        result = (api.segment_canal if structure.key == "canal" else api.segment_cord)(
-            scan, case.seeds, model=settings.model
-        )
+        result = getattr(api, structure.segmenter)(scan, case.seeds, model=settings.model)
         masks.save(result, mask_path)
         fractions, doubts = result.fractions, result.doubts
         if (folder / CORRECTED).exists():

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import CentreLine
 from spinalseg.cord.outline import Outline
 from spinalseg.doubts import Doubt, doubt_between, doubts_where
-from spinalseg.sections import Sections, ray_steps
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.sections import Sections, ray_steps
+from spinalseg.geometry.volume import Array, Volume
 
 UNSURE_EDGE_MM = 0.3
 SURE_PRESENCE = 0.9

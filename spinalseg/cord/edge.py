@@ -6,8 +6,8 @@ The network leans a little towards its labels' habits, which differ by contrast 
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.tube import Tube
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array, Volume
 
 BLUR_PX, MAX_BLUR_MM = 0.8, 1.0  # Without it, the slope is steepest wherever two voxels happen to meet.
 WINDOW_MM = 0.5

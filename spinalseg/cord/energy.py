@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spinalseg.cord.shapes import HALF_SIZE, SIZE
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 STRONG_EDGE = 0.15  # Equation 4's Heaviside threshold, in probability per pixel.
 TYPICAL_AREA_PX = 70.0

@@ -3,16 +3,16 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import interpolate_rows, smoothed
-from spinalseg.cord.network import sigmoid
 from spinalseg.cord.path import move_costs
 from spinalseg.cord.presence import CLEAR, Sighting, core_probability, sight, windows_on
 from spinalseg.cord.region import CordMap
 from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import interpolate_rows, smoothed
+from spinalseg.geometry.ridge import cheapest_track
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import sigmoid
 from spinalseg.progress import Progress
-from spinalseg.ridge import cheapest_track
-from spinalseg.volume import Array
 
 SURVEY_GAP_MM = 6.0
 MIN_LENGTH_MM = 8.0

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import CentreLine
 from spinalseg.cord import finder
 from spinalseg.cord.doubts import find_doubts, signal_voids
 from spinalseg.cord.energy import Energy, learned_energy, paper_energy
@@ -20,9 +19,10 @@ from spinalseg.cord.seeds import Seeds
 from spinalseg.cord.stack import Stack
 from spinalseg.doubts import Doubt, doubt_between
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress
-from spinalseg.tube import Tube
-from spinalseg.volume import Array, Volume
 
 EnergyName = Literal["learned", "paper"]
 SHAPE_REACH_MM = 8.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from spinalseg.cord import outline, region
-from spinalseg.cord.network import Network
 from spinalseg.cord.shapes import MODES, SIZE, ShapeModel
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import Network
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import interpolate_rows, smoothed
 from spinalseg.cord.edge import edge_offsets
-from spinalseg.cord.network import Network, sigmoid
+from spinalseg.geometry.centreline import interpolate_rows, smoothed
+from spinalseg.geometry.sections import ray_angles
+from spinalseg.geometry.tube import Tube, fit_radii
+from spinalseg.geometry.volume import Array, Volume
+from spinalseg.networks import Network, sigmoid
 from spinalseg.progress import Progress
-from spinalseg.sections import ray_angles
-from spinalseg.tube import Tube, fit_radii
-from spinalseg.volume import Array, Volume
 
 RAYS = 32
 RIBBON_OFFSETS_MM = np.array([-5.5, -4.2, -3.3, -2.6, *np.arange(-2, 2.01, 0.4), 2.6, 3.3, 4.2, 5.5, 7, 9])

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinalseg.centreline import interpolate_rows
 from spinalseg.cord.energy import Energy
 from spinalseg.cord.search import Graph, minimal_path
 from spinalseg.cord.shapes import HALF_SIZE, LATTICE
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import interpolate_rows
+from spinalseg.geometry.ridge import cheapest_track
+from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
-from spinalseg.ridge import cheapest_track
-from spinalseg.volume import Array
 
 MAX_BOW_MM = 36.0
 MAX_SLOPE = 1.3  # About 52 degrees to the slices' normal.

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import interpolate_rows
 from spinalseg.cord.outline import RAYS
 from spinalseg.cord.path import CordPath
 from spinalseg.cord.shapes import HALF_SIZE, SIZE
 from spinalseg.cord.stack import Stack
-from spinalseg.sections import Sections, ray_angles, ray_steps
-from spinalseg.tube import Tube
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import interpolate_rows
+from spinalseg.geometry.sections import Sections, ray_angles, ray_steps
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array, Volume
 
 
 def path_tube(path: CordPath, shapes: Array, ends_ras: Array, stack: Stack) -> tuple[Tube, Array]:

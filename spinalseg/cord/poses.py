@@ -7,10 +7,10 @@ from spinalseg.cord.method import Cord, EnergyName, Tracer
 from spinalseg.cord.model import CordModel
 from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
+from spinalseg.geometry.resample import is_oblique, onto, world_grid
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
-from spinalseg.resample import is_oblique, onto, world_grid
-from spinalseg.volume import Array, Volume
 
 Answer = TypeVar("Answer")
 WORLD_VOXEL_MM = 0.9

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.cord.network import sigmoid
 from spinalseg.cord.region import MAX_LOG_ODDS
 from spinalseg.cord.stack import Stack
 from spinalseg.doubts import runs
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import sigmoid
 
 PRESENT, CLEAR = 0.5, 0.8
 MIN_CONTRAST = 0.25  # Below this, as on some T2*, a slice without contrast says nothing.

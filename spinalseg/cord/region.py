@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spinalseg.cord.network import Network
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import Network
 from spinalseg.progress import Progress
-from spinalseg.volume import Array
 
 BLOCK = 4  # The network answers for 4 x 4 pixels at once, which makes it 16 times cheaper.
 NEIGHBOUR_MM = 4.0

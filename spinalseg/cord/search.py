@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
-from spinalseg.volume import Array
 
 
 @dataclass(frozen=True, eq=False)

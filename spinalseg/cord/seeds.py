@@ -7,8 +7,8 @@ import numpy as np
 
 from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
-from spinalseg.points import describe
-from spinalseg.volume import Array
+from spinalseg.geometry.points import describe
+from spinalseg.geometry.volume import Array
 
 MIN_APART_MM = 5.0
 

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.cord.network import sigmoid
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import sigmoid
 
 HALF_SIZE = (10, 8)  # In 1 mm pixels, to the right and to the front.
 SIZE = (2 * HALF_SIZE[0] + 1, 2 * HALF_SIZE[1] + 1)

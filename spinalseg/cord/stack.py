@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
-from spinalseg.resample import regrid
-from spinalseg.volume import Array, Volume
 
 FINEST_MM = (0.4, 0.4, 0.9)
 SEARCH_PIXEL_MM, SEARCH_GAP_MM = 1.0, 2.0

@@ -1,4 +1,4 @@
-"""Reads a scan or a mask from any 3-D file that ITK knows, or from a folder of DICOM files."""
+"""Reads a scan or a mask from any 3-D file that ITK knows."""
 
 import gzip
 import os
@@ -15,10 +15,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.itk import affine_of, voxels_of
+from spinalseg.geometry.volume import Array, Grid, Volume, require_scalar_volume
 from spinalseg.io.files import PathLike, split_name
 from spinalseg.io.lps import FLIP
-from spinalseg.itk import affine_of, voxels_of
-from spinalseg.volume import Array, Grid, Volume, require_scalar_volume
 
 MAX_COMPRESSION = 1100  # Deflate cannot pack tighter, so a smaller file cannot hold what its header claims.
 MAX_SHEAR = 0.01  # The cosine between two axes; less is rounding.
@@ -26,13 +26,9 @@ _GZIP = b"\x1f\x8b"
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".mha")
 
 
-def read_volume(path: PathLike, series: str | None = None) -> Volume:
-    """`series` picks by number or UID in a DICOM folder that holds several."""
+def read_image(path: PathLike) -> Volume:
+    """The voxels and geometry of one file."""
     path = Path(path)
-    if path.is_dir():
-        from spinalseg.io.dicom import choose_series
-
-        return choose_series(path, series).read()
     with opened(path) as reader, ThreadPoolExecutor(1) as second_core:
         affine = _checked_affine(reader, path)
         checksum = second_core.submit(_verify_gzip, path)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # Turns an LPS affine into RAS, or back.
 

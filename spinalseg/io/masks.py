@@ -9,13 +9,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.itk import to_itk
+from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.io.files import PathLike, atomically, require_writable, split_name
 from spinalseg.io.images import is_sheared, nifti_is_whole, opened, quiet_itk
 from spinalseg.io.lps import FLIP
-from spinalseg.itk import to_itk
 from spinalseg.results import RECORD_FORMAT, Segmentation
 from spinalseg.structures import STRUCTURES, Structure
-from spinalseg.volume import Array, Grid, Volume
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
 

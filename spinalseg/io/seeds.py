@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
 from spinalseg.io.files import PathLike, read_bytes, write_text
 from spinalseg.io.lps import flip_lps
 from spinalseg.io.tables import column_key, parse_number, read_rows
-from spinalseg.points import Points
 
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 _SYSTEMS = {"ras": "RAS", "0": "RAS", "lps": "LPS", "1": "LPS"}

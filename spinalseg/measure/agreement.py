@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from spinalseg.errors import Refusal
-from spinalseg.resample import onto
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.resample import onto
+from spinalseg.geometry.volume import Array, Volume
 
 
 @dataclass(frozen=True)

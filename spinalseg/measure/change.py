@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.measure.profile import Profile, measure_profile
 from spinalseg.measure.registration import Halfway
 from spinalseg.results import Segmentation
-from spinalseg.volume import Array, Grid, Volume
 
 RESCAN_ERROR_PERCENT = 0.4  # The root mean square of the changes on real rescans; see docs/accuracy.md.
 MIN_STRETCH_MM = 8.0

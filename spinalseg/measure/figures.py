@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spinalseg.sections import ray_angles
-from spinalseg.volume import Array
+from spinalseg.geometry.sections import ray_angles
+from spinalseg.geometry.volume import Array
 
 STRIP_MM = 3.0
 HULL_SIDES = 48

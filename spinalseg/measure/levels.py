@@ -8,9 +8,10 @@ import re
 import numpy as np
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.profile import FIGURES, Profile
-from spinalseg.points import Points
-from spinalseg.volume import Array, Volume
+from spinalseg.structures import Structure
 
 VERTEBRAE = [
     "",
@@ -19,12 +20,6 @@ VERTEBRAE = [
 C2_C3 = 3
 MAX_DISC_DISTANCE_MM = 45.0
 MIN_COVERAGE = 0.9
-
-HEALTHY_CORD_MM2 = {
-    "C1": (74.0, 7.3), "C2": (71.7, 6.9), "C3": (72.5, 7.1), "C4": (77.3, 7.5), "C5": (76.4, 7.7), "C6": (69.1, 7.8),
-    "C7": (56.8, 7.2), "T1": (46.8, 5.5), "T4": (36.3, 4.6), "T6": (34.9, 3.9), "T9": (39.3, 4.7), "T11": (48.8, 8.6),
-}  # fmt: skip
-"""Mean and SD on T2, from the PAM50-normalized-metrics tables (MIT licence)."""
 
 
 def disc_number(label: str) -> int | None:
@@ -136,7 +131,7 @@ def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
     }
 
 
-def per_level(profile: Profile, is_cord: bool) -> list[dict[str, object]]:
+def level_rows(profile: Profile, structure: Structure) -> list[dict[str, object]]:
     if "level" not in profile.columns:
         raise Refusal(
             "A level needs the discs above and below it, and no two neighbouring discs along the mask were "
@@ -146,8 +141,8 @@ def per_level(profile: Profile, is_cord: bool) -> list[dict[str, object]]:
     for name in filter(None, dict.fromkeys(profile["level"])):
         within = profile["level"] == name
         row = {"level": name, **summary(profile, within), "level_coverage": float(profile["level_coverage"][within][0])}
-        if is_cord:
-            mean, sd = HEALTHY_CORD_MM2.get(name, (np.nan, np.nan))
+        if structure.healthy_mm2:
+            mean, sd = structure.healthy_mm2.get(name, (np.nan, np.nan))
             row |= {"healthy_low_mm2": mean - 2 * sd, "healthy_high_mm2": mean + 2 * sd}
         rows.append(row)
     return rows

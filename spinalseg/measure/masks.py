@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.errors import Refusal
-from spinalseg.resample import onto
-from spinalseg.volume import Volume
+from spinalseg.geometry.resample import onto
+from spinalseg.geometry.volume import Volume
 
 SPECK_SHARE = 0.02
 MAX_ASIDE_MM = 8.0

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.profile import Profile, measure_sections
-from spinalseg.sections import Sections
-from spinalseg.volume import Array, Volume
 
 MIN_DEPTH_MM, MIN_DEPTH_SHARE = 0.7, 0.1  # Less is within the noise of 1 mm voxels.
 SURROUNDINGS_MM = 61

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import CentreLine, interpolate_rows
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine, interpolate_rows
+from spinalseg.geometry.sections import Sections, ray_steps
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.figures import section_figures
 from spinalseg.measure.masks import without_strays
 from spinalseg.progress import Progress, on_two_cores
-from spinalseg.sections import Sections, ray_steps
-from spinalseg.volume import Array, Volume
 
 FIGURES = ("area_mm2", "diameter_ap_mm", "diameter_rl_mm", "eccentricity", "solidity")
 SMOOTHING_MM = 8.0

@@ -7,12 +7,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from spinalseg.centreline import CentreLine
-from spinalseg.itk import to_itk
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.itk import to_itk
+from spinalseg.geometry.resample import onto, regrid, world_grid
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress
-from spinalseg.resample import onto, regrid, world_grid
-from spinalseg.sections import Sections
-from spinalseg.volume import Array, Volume
 
 VOXEL_MM = 1.5
 REACH_MM = 24.0  # Takes in the vertebral bodies: the cord alone looks the same all along.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from spinalseg.geometry.volume import Grid
 from spinalseg.measure.levels import VERTEBRAE
 from spinalseg.measure.profile import Profile
-from spinalseg.volume import Grid
 
 _NAMES = {
     "area_mm2": "MEAN(area)",

@@ -11,8 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.volume import Array
 from spinalseg.io.files import PathLike, atomically, read_bytes
-from spinalseg.volume import Array
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 200e6

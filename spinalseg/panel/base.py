@@ -9,19 +9,20 @@ import slicer
 from slicer.i18n import tr
 from slicer.util import VTKObservationMixin
 
+from spinalseg.geometry.volume import Grid
 from spinalseg.panel.choices import Choices
 from spinalseg.panel.export import ExportSection
 from spinalseg.panel.measures import MeasureSection
 from spinalseg.panel.placing import PlaceButton
 from spinalseg.panel.review import ReviewSection
 from spinalseg.panel.runner import Runner
+from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
 from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.jobs import Placed
 from spinalseg.scene.segments import Segment, latest_segment, scan_of
 from spinalseg.structures import Structure
-from spinalseg.volume import Grid
 
 
 class Panel(VTKObservationMixin):
@@ -41,9 +42,12 @@ class Panel(VTKObservationMixin):
         for widget in vars(ui).values():
             if widget.className() == "qMRMLNodeComboBox":
                 widget.setMRMLScene(slicer.mrmlScene)
+        self.selection = Selection(ui, self.structure)
         self.runner = Runner(ui, self.refresh)
         self.choices = Choices(list(vars(ui).values()), self.refresh)
-        self.measures, self.export, self.review = MeasureSection(self), ExportSection(self), ReviewSection(self)
+        self.measures = MeasureSection(self.selection, self.runner)
+        self.export = ExportSection(self.selection, self.runner)
+        self.review = ReviewSection(self.selection, self.runner, self.on_other_scan)
         self.place_buttons: list[PlaceButton] = [self.measures.place_button]
         ui.applyButton.connect("clicked()", self.on_apply)
         ui.exampleButton.connect("clicked()", self.on_example)
@@ -66,7 +70,7 @@ class Panel(VTKObservationMixin):
 
     @property
     def scan(self) -> Node | None:
-        return self.ui.scanChoice.currentNode()
+        return self.selection.scan
 
     @property
     def model(self) -> str | None:
@@ -74,7 +78,7 @@ class Panel(VTKObservationMixin):
 
     @property
     def current_segment(self) -> Segment | None:
-        return latest_segment(self.ui.segmentationChoice.currentNode(), self.structure)
+        return self.selection.segment
 
     def enter(self) -> None:
         self._is_entered = True

@@ -1,31 +1,29 @@
 """The Export section: the segment as DICOM, for a planning system."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from slicer.i18n import tr
 
 from spinalseg import api
+from spinalseg.api import read_volume
 from spinalseg.errors import Refusal
-from spinalseg.io.images import read_volume
+from spinalseg.panel.runner import Runner
+from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
 from spinalseg.scene.jobs import on_series, source_file
 
-if TYPE_CHECKING:
-    from spinalseg.panel.base import Panel
-
 
 class ExportSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
-        panel.ui.exportButton.connect("clicked()", self._on_export)
+    def __init__(self, selection: Selection, runner: Runner) -> None:
+        self._selection, self._ui, self._runner = selection, selection.ui, runner
+        self._ui.exportButton.connect("clicked()", self._on_export)
 
     def _on_export(self) -> None:
-        if names := self._panel.runner.run(self._export):
-            self._panel.runner.say(f"Wrote {' and '.join(names)} to {self._panel.ui.exportFileChoice.currentPath}.")
+        if names := self._runner.run(self._export):
+            self._runner.say(f"Wrote {' and '.join(names)} to {self._ui.exportFileChoice.currentPath}.")
 
     def _export(self, progress: ProgressCallback) -> list[str]:
-        ui, segment, scan = self._panel.ui, self._panel.current_segment, self._panel.scan
+        ui, segment, scan = self._ui, self._selection.segment, self._selection.scan
         if segment is None or scan is None:
             raise Refusal(tr("There is no segment to export. Press Apply first."))
         if not ui.exportFileChoice.currentPath:
@@ -41,7 +39,7 @@ class ExportSection:
             on_series(segment, scan, read_volume(folder, series)),
             Path(folder),
             ui.exportFileChoice.currentPath,
-            structure="canal" if self._panel.structure.key == "canal" else "cord",
+            structure=self._selection.structure.key,
             margin_mm=ui.marginChoice.value,
             file_format="seg" if ui.exportFormatChoice.currentIndex else "rtstruct",
             series=series,

@@ -1,7 +1,6 @@
 """The Measure section: a table and a plot that follow the segment and are linked to the views."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 import qt
@@ -15,22 +14,21 @@ from spinalseg.measure import levels
 from spinalseg.measure.narrowing import find_narrowings, narrowest_place
 from spinalseg.measure.profile import Profile
 from spinalseg.panel.placing import PlaceButton
+from spinalseg.panel.runner import Runner
+from spinalseg.panel.selection import Selection
 from spinalseg.scene import frames, tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
-from spinalseg.structures import CANAL, CORD
-
-if TYPE_CHECKING:
-    from spinalseg.panel.base import Panel
+from spinalseg.structures import CANAL
 
 PROFILE, STRETCH, LEVELS, NARROWINGS = range(4)  # In the order of the form's list.
 EDIT_DELAY_MS = 400
 
 
 class MeasureSection(VTKObservationMixin):
-    def __init__(self, panel: "Panel") -> None:
+    def __init__(self, selection: Selection, runner: Runner) -> None:
         VTKObservationMixin.__init__(self)
-        self._panel, self._ui = panel, panel.ui
+        self._selection, self._ui, self._runner = selection, selection.ui, runner
         self._shown: tuple[Segment, Profile, list[dict[str, object]]] | None = None
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
@@ -59,19 +57,19 @@ class MeasureSection(VTKObservationMixin):
             self.forget()
 
     def _on_measure(self) -> None:
-        chart = self._panel.runner.run(lambda progress: self._measure())
+        chart = self._runner.run(lambda progress: self._measure())
         if chart and slicer.app.layoutManager():
             slicer.modules.plots.logic().ShowChartInLayout(chart)
 
     def _measure_again(self) -> None:
-        if self._shown and self._panel.runner.run(lambda progress: self._measure(), live=True) is None:
+        if self._shown and self._runner.run(lambda progress: self._measure(), live=True) is None:
             self._ui.measureTable.visible, self._ui.measureLabel.text = (
                 False,
                 tr("The segment has changed. Press Measure again."),
             )
 
     def _measure(self) -> Node:
-        ui, segment = self._ui, self._panel.current_segment
+        ui, segment = self._ui, self._selection.segment
         if segment is None:
             raise Refusal(tr("There is no segment to measure. Press Apply first."))
         canal = latest_segment(ui.canalChoice.currentNode(), CANAL)
@@ -99,7 +97,7 @@ class MeasureSection(VTKObservationMixin):
         if kind == STRETCH:
             return [levels.below_c2c3(profile, self._ui.stretchChoice.value)]
         if kind == LEVELS:
-            return levels.per_level(profile, is_cord=self._panel.structure is CORD)
+            return levels.level_rows(profile, self._selection.structure)
         return [asdict(each) for each in find_narrowings(profile)] if kind == NARROWINGS else profile.rows()
 
     def _watch(self, segmentation: Node, discs: Node | None) -> None:

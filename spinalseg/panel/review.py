@@ -2,31 +2,30 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import slicer
 from slicer.i18n import tr
 
+from spinalseg.api import read_volume
 from spinalseg.cohort.run import publish
 from spinalseg.cohort.store import Batch, CaseFolder
 from spinalseg.cohort.work import FRACTIONS, save_correction
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
-from spinalseg.io.images import read_volume
+from spinalseg.geometry.volume import Volume, binary
 from spinalseg.measure.masks import with_edits
 from spinalseg.measure.profile import measure_profile
+from spinalseg.panel.runner import Runner
+from spinalseg.panel.selection import Selection
 from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment, put_segment, remove_segmentation, scan_of
-from spinalseg.volume import Volume, binary
-
-if TYPE_CHECKING:
-    from spinalseg.panel.base import Panel
 
 
 class ReviewSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._ui = panel, panel.ui
+    def __init__(self, selection: Selection, runner: Runner, on_other_scan: Callable[[], None]) -> None:
+        self._selection, self._ui, self._runner = selection, selection.ui, runner
+        self._on_other_scan = on_other_scan
         self._batch: Batch | None = None
         self._index = 0
         self._scan: Node | None = None
@@ -41,11 +40,11 @@ class ReviewSection:
         self._ui.reviewSteps.enabled = False
 
     def _slot(self, action: Callable[[], object]) -> Callable[[], object]:
-        return lambda: self._panel.runner.run(lambda progress: action())
+        return lambda: self._runner.run(lambda progress: action())
 
     def _open(self) -> None:
         batch = Batch.open(Path(self._ui.batchFolderChoice.currentPath))
-        if batch.settings.structure != self._panel.structure.key:
+        if batch.settings.structure != self._selection.structure.key:
             raise Refusal(f"This is a batch of the {batch.settings.structure}. Open it in that module.")
         if self._may_leave():
             self._batch, self._ui.reviewSteps.enabled = batch, True
@@ -63,7 +62,7 @@ class ReviewSection:
         assert self._batch
         if self._has_other_work():
             raise Refusal(
-                f'Only the segment "{self._panel.structure.name}" is saved, and it cannot be empty. '
+                f'Only the segment "{self._selection.structure.name}" is saved, and it cannot be empty. '
                 "Put your correction into it and delete the others."
             )
         if (correction := self._correction()) is not None:
@@ -89,7 +88,7 @@ class ReviewSection:
         segments = [
             Segment(node, name) for node in self._segmentations() for name in node.GetSegmentation().GetSegmentIDs()
         ]
-        current = self._panel.current_segment
+        current = self._selection.segment
         is_erased = self._loaded is not None and bool(self._segmentations()) and not (current and current.mask())
         return is_erased or any(each != current and not each.stored and each.mask() for each in segments)
 
@@ -97,7 +96,7 @@ class ReviewSection:
         """The case's segment, if it differs from what was opened: painted on, or segmented again."""
         nodes = self._segmentations()
         chosen = self._ui.segmentationChoice.currentNode()
-        segment = latest_segment(chosen if chosen in nodes else next(iter(nodes), None), self._panel.structure)
+        segment = latest_segment(chosen if chosen in nodes else next(iter(nodes), None), self._selection.structure)
         fractions = segment and segment.local_fractions()[0]
         if not fractions or self._loaded is None:
             return fractions or None
@@ -113,12 +112,12 @@ class ReviewSection:
         self._ui.reviewLabel.text = f"{self._index + 1} of {len(self._batch.cases)}: {folder.case.name}, {status}"
         self._scan = frames.add_scan(read_volume(folder.case.image, folder.case.series), folder.case.name)
         self._ui.scanChoice.setCurrentNode(self._scan)
-        self._panel.on_other_scan()
+        self._on_other_scan()
         views.show_scan(self._scan)
         if outcome and outcome.mask:
             self._loaded = read_volume(folder / FRACTIONS)
             segment = put_segment(
-                self._loaded, [Doubt(**each) for each in outcome.doubts], self._panel.structure, self._scan, None
+                self._loaded, [Doubt(**each) for each in outcome.doubts], self._selection.structure, self._scan, None
             )
             self._ui.segmentationChoice.setCurrentNode(segment.node)
             views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spinalseg.geometry.volume import Array
 from spinalseg.phantoms.frame import Frame, Rendered, blend, ellipse_depth
-from spinalseg.volume import Array
 
 FAT_HU, MUSCLE_HU, CANAL_HU, DISC_HU, METAL_HU = -90.0, 50.0, 25.0, 85.0, 3000.0
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import CentreLine
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Volume
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from spinalseg.geometry.volume import Array
 from spinalseg.phantoms.frame import Frame, Rendered, blend, ellipse_depth
-from spinalseg.volume import Array
 
 SIGNALS = {
     "T1": {"cord": 520, "fluid": 170, "dura": 230, "marrow": 560, "disc": 360, "muscle": 380, "fat": 900},

@@ -12,9 +12,9 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from spinalseg.errors import Refusal
-from spinalseg.points import Points
-from spinalseg.resample import world_grid
-from spinalseg.volume import Array, Grid, Volume
+from spinalseg.geometry.points import Points
+from spinalseg.geometry.resample import world_grid
+from spinalseg.geometry.volume import Array, Grid, Volume
 
 Node = Any
 

@@ -8,8 +8,9 @@ import slicer
 
 from spinalseg import api
 from spinalseg.cord.method import EnergyName
+from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
-from spinalseg.io.acquisition import read_acquisition, read_dicom_acquisition
+from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.measure.change import Acquisition, Change
 from spinalseg.measure.profile import measure_profile
 from spinalseg.probes import SAME_SCAN, agreement, take_probes
@@ -17,7 +18,6 @@ from spinalseg.progress import ProgressCallback
 from spinalseg.results import Segmentation
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
 from spinalseg.scene.segments import Segment, put_segment
-from spinalseg.volume import Grid, Volume
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
+from spinalseg.geometry.volume import Grid, Volume, binary
 from spinalseg.measure.masks import with_edits
 from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine
 from spinalseg.structures import Structure
-from spinalseg.volume import Grid, Volume, binary
 
 FORMAT = 1
 _SCAN_ROLE = "SpinalSeg.scan"

@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from spinalseg.centreline import CentreLine
+from spinalseg.geometry.centreline import CentreLine
 from spinalseg.scene.frames import Node, to_world
 from spinalseg.scene.segments import put_beside
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinalseg.canal.boosting import BINS, SURE, Node, Tree
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 SHRINKAGE = 0.5
 FEATURES_PER_ROUND = 250

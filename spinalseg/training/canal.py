@@ -7,14 +7,14 @@ import numpy as np
 from spinalseg.canal.boosting import BINS, Pyramid, Tree, binned
 from spinalseg.canal.features import PLACEMENTS, TEMPLATES, VOXEL_MM, Features, IntegralImage
 from spinalseg.errors import Refusal
+from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import hounsfield_scale
-from spinalseg.io.images import read_volume
+from spinalseg.io.images import read_image
 from spinalseg.progress import Progress
-from spinalseg.resample import regrid
 from spinalseg.training.adaboost import Samples, grow_tree
 from spinalseg.training.cases import Case, TracedCanal, traced_canal
 from spinalseg.training.ct_warps import Crop, Source, labelled_source, random_crop, random_phantom
-from spinalseg.volume import Array, Volume
 
 CROPS = 2400
 PHANTOMS = 12
@@ -60,7 +60,7 @@ def _crops(cases: list[Case], effort: float, rng: np.random.Generator, progress:
     shares = np.array([regions.count(region) ** -0.5 for region in regions])
     crops = []
     for (case, image), share in zip(scans, shares / shares.sum()):
-        source = _source(read_volume(image), None if case.facts.get("region") == "no-spine" else traced_canal(case))
+        source = _source(read_image(image), None if case.facts.get("region") == "no-spine" else traced_canal(case))
         crops += [random_crop(source, rng) for _ in range(int(np.ceil(share * CROPS * effort)))]
         progress.tick()
     for _ in range(int(np.ceil(PHANTOMS * effort))):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from spinalseg.centreline import CentreLine
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine
 from spinalseg.io.lps import flip_lps
 
 FOLDS = 3

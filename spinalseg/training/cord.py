@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinalseg.cord.model import CordModel
-from spinalseg.cord.network import Network
 from spinalseg.cord.shapes import HALF_SIZE, ShapeModel
 from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
+from spinalseg.geometry.resample import onto
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import mr_scale
-from spinalseg.io.images import read_volume
+from spinalseg.io.images import read_image
+from spinalseg.networks import Network
 from spinalseg.progress import Progress
-from spinalseg.resample import onto
-from spinalseg.sections import Sections
 from spinalseg.training.cases import Case, cordless_heights
 from spinalseg.training.cord_samples import outline_samples, region_samples
 from spinalseg.training.mr_examples import Example, varied
 from spinalseg.training.mr_synthesis import synthesise
 from spinalseg.training.perceptron import fit_network
-from spinalseg.volume import Array, Volume
 
 EXAMPLES_PER_ROUND = 250
 
@@ -56,13 +56,13 @@ def train_cord(cases: list[Case], seed: int, effort: float, progress: Progress) 
     labelled = [(case, label) for case in cases if (label := case.file("label")) and not case.facts.get("duplicate_of")]
     with progress.step("Fitting the shape model", 0.0):
         sources = [
-            _source(case, read_volume(image), read_volume(label))
+            _source(case, read_image(image), read_image(label))
             for case, label in labelled
             if (image := case.file("image"))
         ]
         if not sources:
             raise Refusal("No training case has both image.nii.gz and label.nii.gz. See docs/training.md.")
-        shape = ShapeModel.fit(np.concatenate([_label_sections(read_volume(label), rng) for _, label in labelled]))
+        shape = ShapeModel.fit(np.concatenate([_label_sections(read_image(label), rng) for _, label in labelled]))
     with progress.step("Teaching the region network", 0.05):
         region = teach(REGION, sources, [part for case in cases for part in _cordless(case)], effort, rng, progress)
     with progress.step("Teaching the outline network", 0.6):
@@ -119,7 +119,7 @@ def _source(case: Case, scan: Volume, label: Volume) -> Source:
 def _cordless(case: Case) -> list[Example]:
     if not (heights := cordless_heights(case)) or not (path := case.file("image")):
         return []
-    scan = read_volume(path)
+    scan = read_image(path)
     image = Stack.of(scan.upright(), mr_scale(scan), Progress()).fine
     middles = image.grid.to_ras([(*np.divide(image.grid.shape[:2], 2), k) for k in range(image.grid.shape[2])])[:, 2]
     beyond = [middles > mm if side == "above" else middles < mm for side, mm in heights.items()]

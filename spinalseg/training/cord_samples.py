@@ -6,11 +6,11 @@ from scipy import ndimage
 from spinalseg.cord import outline
 from spinalseg.cord.region import BLOCK, Patches
 from spinalseg.cord.stack import search_spacing_mm
-from spinalseg.resample import regrid
-from spinalseg.sections import Sections, ray_angles
+from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.sections import Sections, ray_angles
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array
 from spinalseg.training.mr_examples import Example, smooth_noise, with_surface_lesion
-from spinalseg.tube import Tube
-from spinalseg.volume import Array
 
 MAX_SLICES = 9
 

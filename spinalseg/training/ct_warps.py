@@ -8,10 +8,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from spinalseg.canal.features import VOXEL_MM
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.phantoms import CtPhantom
 from spinalseg.phantoms.frame import blend
 from spinalseg.training.cases import TracedCanal
-from spinalseg.volume import Array, Volume
 
 FAR_MM = 25.0
 UNKNOWN = -1.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.centreline import interpolate_rows
-from spinalseg.resample import onto, regrid
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import interpolate_rows
+from spinalseg.geometry.resample import onto, regrid
+from spinalseg.geometry.volume import Array, Volume
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.geometry.volume import Array
 from spinalseg.phantoms.frame import blend, ellipse_depth
 from spinalseg.training.mr_examples import Example, coarsened, on_axes, scanned, smooth_noise, tilted
-from spinalseg.volume import Array
 
 PIXEL_MM = 0.55
 

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from spinalseg.cord.network import Network
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import Network
 from spinalseg.progress import Progress
-from spinalseg.volume import Array
 
 PEAK_RATE = 1.5e-3
 ROUNDS_KEPT = 4  # Making samples costs more than learning from them, so each serves several rounds.

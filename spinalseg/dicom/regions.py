@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.resample import onto
+from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.progress import Progress
-from spinalseg.resample import onto
 from spinalseg.structures import Structure
-from spinalseg.volume import Array, Grid, Volume
 
 MAX_MARGIN_MM = 50.0
 CELL_MM = 0.3

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import linalg, ndimage
 
-from spinalseg.centreline import arc_lengths
+from spinalseg.geometry.centreline import arc_lengths
+from spinalseg.geometry.sections import Sections, ray_angles, ray_steps
+from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.progress import Progress
-from spinalseg.sections import Sections, ray_angles, ray_steps
-from spinalseg.volume import Array, Grid, Volume
 
 MIN_RADIUS_MM = 0.5
 SUBSAMPLE_MM = 1.25

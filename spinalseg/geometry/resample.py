@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.geometry.volume import Array, Grid, Volume, memory_order
 from spinalseg.progress import Progress
-from spinalseg.volume import Array, Grid, Volume, memory_order
 
 SLAB_VOXELS = 2_000_000
 OBLIQUE_DEG = 22.0

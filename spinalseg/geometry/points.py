@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spinalseg.errors import Refusal
-from spinalseg.volume import Array, Grid
+from spinalseg.geometry.volume import Array, Grid
 
 MAX_POINTS = 1000
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 STEP_MM = 1.0
 

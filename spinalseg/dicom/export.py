@@ -12,11 +12,11 @@ import pydicom
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import UID, ImplicitVRLittleEndian, RTStructureSetStorage
 
+from spinalseg.dicom.regions import Region
+from spinalseg.dicom.series import Series
 from spinalseg.errors import Refusal
-from spinalseg.io.dicom import Series
 from spinalseg.io.files import atomically
 from spinalseg.io.lps import flip_lps
-from spinalseg.measure.regions import Region
 from spinalseg.version import VERSION
 
 _REQUIRED = (

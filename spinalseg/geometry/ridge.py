@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 
 def spread(costs: Array, move_costs: Array, axes: tuple[int, ...] = (-2, -1)) -> Array:

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.centreline import CentreLine, unit
-from spinalseg.volume import Array, Grid
+from spinalseg.geometry.centreline import CentreLine, unit
+from spinalseg.geometry.volume import Array, Grid
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from spinalseg.centreline import CentreLine, interpolate_rows
 from spinalseg.doubts import Doubt
-from spinalseg.sections import Sections
-from spinalseg.structures import CANAL, Structure
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.centreline import CentreLine, interpolate_rows
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.volume import Array, Volume
+from spinalseg.structures import Structure
 
 DOUBT_COLOUR = (255, 90, 70)
 TILE_PX = 120
@@ -44,7 +44,7 @@ def axial_tiles(
     """True sections at even steps from the top, with the front up and the right on the left."""
     count = rows * columns
     sections = Sections.across(line)[((np.arange(count) + 0.5) / count * len(line.points_ras)).astype(int)]
-    offsets = np.linspace(1, -1, TILE_PX) * (24 if structure is CANAL else 14)
+    offsets = np.linspace(1, -1, TILE_PX) * structure.view_radius_mm
     planes = sections.points(offsets[None, None, :], offsets[None, :, None]).reshape(rows, columns, TILE_PX, TILE_PX, 3)
     return _overlay(scan, fractions, planes.swapaxes(1, 2).reshape(rows * TILE_PX, columns * TILE_PX, 3), structure)
 
@@ -61,8 +61,8 @@ def side_by_side(pictures: list[Image.Image], gap_px: int = 6) -> Image.Image:
 def _overlay(scan: Volume, fractions: Volume, plane: Array, structure: Structure) -> Image.Image:
     values, inside = scan.sample(plane, np.nan), fractions.sample(plane, 0) >= 0.5
     shown = np.isfinite(values)
-    if structure is CANAL:  # A bone window, set from the canal's contents so that a stored offset does not matter.
-        low, high = (np.median(values[inside & shown]) if (inside & shown).any() else 0) + np.array([-250, 800])
+    if structure.window:  # Set from the structure's contents, so that a stored offset does not matter.
+        low, high = (np.median(values[inside & shown]) if (inside & shown).any() else 0) + np.array(structure.window)
     else:
         low, high = np.quantile(values[shown], [0.01, 0.995])
     grey = np.clip((np.where(shown, values, low) - low) / max(high - low, 1e-12), 0, 1)

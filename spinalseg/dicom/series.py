@@ -12,9 +12,9 @@ from pydicom.dataelem import RawDataElement
 from pydicom.errors import InvalidDicomError
 
 from spinalseg.errors import Refusal
-from spinalseg.io.images import quiet_itk, read_volume
+from spinalseg.geometry.volume import Array, Grid, Volume
+from spinalseg.io.images import quiet_itk, read_image
 from spinalseg.io.lps import FLIP
-from spinalseg.volume import Array, Grid, Volume
 
 MIN_SLICES = 3
 POSITION_TOLERANCE = 0.1  # Of the distance between slices; scanners round their positions.
@@ -59,7 +59,7 @@ class Series:
 
     def read(self) -> Volume:
         if len(self.slices) == 1:
-            return read_volume(self.files[0])
+            return read_image(self.files[0])
         grid = self.grid()
         grid.require_within_limits()
         voxels = np.empty(grid.shape[::-1], np.int16)

@@ -20,7 +20,7 @@ _DATES = ("AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "StudyDate")
 
 def read_acquisition(path: Path) -> Acquisition:
     if path.is_dir():
-        from spinalseg.io.dicom import choose_series
+        from spinalseg.dicom.series import choose_series
 
         return _parsed(choose_series(path).first.get, time_unit_ms=1)
     if split_name(path)[1] == ".dcm":

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.volume import Array
+from spinalseg.geometry.volume import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from skimage.draw import polygon2mask
 
 import spinalseg
-from spinalseg.io import dicom_export
+from spinalseg.dicom import export as dicom_export
+from spinalseg.dicom.regions import edge_loops
 from spinalseg.io.lps import flip_lps
-from spinalseg.measure.regions import edge_loops
 from support.dicom import PATIENT, write_series
 from support.shapes import moved, reordered, turned
 

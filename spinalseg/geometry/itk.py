@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from spinalseg.volume import Array, Volume
+from spinalseg.geometry.volume import Array, Volume
 
 
 def affine_of(header: Any) -> Array:

@@ -1,0 +1,1 @@
+"""DICOM: scans in, and structure sets and segmentations out."""

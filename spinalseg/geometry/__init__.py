@@ -1,0 +1,1 @@
+"""Arrays and curves that know where they lie, in RAS millimetres."""
