@@ -1,6 +1,7 @@
 import os
 import sys
 from functools import cache
+from importlib import import_module
 
 import pytest
 
@@ -18,6 +19,12 @@ def data():
     if not DATA.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real scans in {DATA}; set SPINALSEG_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """Only training the spine needs it. CI must have it."""
+    return import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="session")

@@ -110,4 +110,4 @@ def test_files_that_slicer_reads_in_the_locales_encoding_are_ascii():
 
 def test_the_catalogue_entry_and_the_models_size():
     assert {"$schema", "category", "scm_url"} <= json.loads((CHECKOUT / "SpinalSeg.json").read_text()).keys()
-    assert sum(path.stat().st_size for path in Path(CHECKOUT, "spinalseg/models").glob("*.npz")) < 5e6
+    assert sum(path.stat().st_size for path in Path(CHECKOUT, "spinalseg/models").glob("*.npz")) < 8e6

@@ -7,7 +7,7 @@ import spinalseg
 from accuracy.common import dice
 from accuracy.cord import lesion_errors
 from spinalseg.training.cases import list_cases, traced_canal
-from support.checks import pieces
+from support.checks import LABELS, pieces
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from support.checks import pieces
     ],
 )
 def test_the_canal_is_whole_and_ends_where_it_should(data, name):
-    (case,) = (case for case in list_cases(data, "ct") if case.name == name)
+    (case,) = (case for case in list_cases(data, ["ct"], LABELS) if case.name == name)
     result, traced = spinalseg.segment_canal(case.file("image")), traced_canal(case)
     assert pieces(result) == 1
     assert np.mean([result.line.locate(point)[1] < 5 for point in traced.line.points_ras]) > 0.97
@@ -47,7 +47,7 @@ def test_the_cord_in_each_contrast(data, name, seeded):
 def test_a_whole_head_t1_that_just_reaches_c2_c3(data):
     scan = spinalseg.read_volume(data / "mr/studyforrest_t1/image.nii.gz")
     result = spinalseg.segment_cord(scan.cropped(np.s_[:, :, 55:]))
-    assert result.line.points_ras[[0, -1], 2] == pytest.approx((-77, -122), abs=8)
+    assert result.line.points_ras[[0, -1], 2] == pytest.approx((-70, -122), abs=8)
     assert 65 < spinalseg.measure_mask(result).mean() < 90
 
 

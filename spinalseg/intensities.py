@@ -30,6 +30,11 @@ class Scale:
         return np.clip(values, self.low, self.high, out=values)
 
 
+def is_ct(scan: Volume) -> bool:
+    """Whether a scan that could be either is a CT."""
+    return _ct_offset(_sample(scan), strict=True) is not None
+
+
 def hounsfield_scale(scan: Volume) -> Scale:
     """The map to HU, which undoes a stored offset of 1000 or 1024."""
     values = _sample(scan)

@@ -1,15 +1,53 @@
 """What a method returns."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
 
 from spinalseg.doubts import Doubt
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Grid, Volume, binary
+from spinalseg.spine.discs import Disc
 from spinalseg.structures import Structure
 from spinalseg.version import VERSION
 
 RECORD_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class AnnotatedMask:
+    """A mask from anywhere, with whatever is known of it: from its result, its record or its place in a scene."""
+
+    fractions: Volume
+    structure: Structure | None = None
+    discs: tuple[Disc, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    notices: tuple[str, ...] = ()
+    probes: Array | None = None
+
+    def with_places(self, move: Callable[[Array], Array]) -> Self:
+        """With its discs and doubts moved to another space. Its fractions are left to the caller."""
+
+        def moved(point: Sequence[float]) -> tuple[float, ...]:
+            return tuple(move(np.array(point)).tolist())
+
+        discs = tuple(replace(disc, ras=moved(disc.ras)) for disc in self.discs)
+        doubts = tuple(replace(doubt, centre_ras=moved(doubt.centre_ras)) for doubt in self.doubts)
+        return replace(self, discs=discs, doubts=doubts, probes=None)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "program": "spinalseg",
+            "format": RECORD_FORMAT,
+            "version": VERSION,
+            "structure": self.structure and self.structure.key,
+            "discs": [disc.record() for disc in self.discs],
+            "doubts": [asdict(doubt) for doubt in self.doubts],
+            "notices": list(self.notices),
+            "probes": [" ".join(f"{n:.6g}" for n in probe) for probe in ([] if self.probes is None else self.probes)],
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +56,7 @@ class Segmentation:
     grid: Grid  # The scan's.
     fractions: Volume  # Each voxel's share inside, on the part of the grid round the structure.
     line: CentreLine
+    discs: tuple[Disc, ...]  # All that the scan shows, from the top down.
     doubts: list[Doubt]
     notices: list[str]
     seconds: dict[str, float]
@@ -31,16 +70,16 @@ class Segmentation:
         """On the scan's whole grid: uint8 0 and 1, or with `soft` each voxel's fraction as float32."""
         return (self.fractions if soft else binary(self.fractions)).placed_on(self.grid)
 
+    @property
+    def annotated(self) -> AnnotatedMask:
+        return AnnotatedMask(
+            self.fractions, self.structure, self.discs, tuple(self.doubts), tuple(self.notices), self.probes
+        )
+
     def record(self) -> dict[str, Any]:
-        return {
-            "program": "spinalseg",
-            "format": RECORD_FORMAT,
-            "version": VERSION,
-            "structure": self.structure.key,
+        """What is saved beside the mask."""
+        return self.annotated.record() | {
             **self.provenance,
             "length_mm": round(self.line.length_mm, 1),
-            "doubts": [asdict(doubt) for doubt in self.doubts],
-            "notices": self.notices,
             "timings_s": {step: round(seconds, 3) for step, seconds in self.seconds.items()},
-            "probes": [" ".join(f"{number:.6g}" for number in probe) for probe in self.probes],
         }

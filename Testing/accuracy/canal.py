@@ -17,6 +17,7 @@ from spinalseg.phantoms import CtPhantom
 from spinalseg.progress import Progress
 from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases, traced_canal
+from support.checks import LABELS
 
 NONE = np.empty((0, 3))
 PHANTOMS = {
@@ -48,7 +49,7 @@ FAULTS = (
 
 def stages(scan, model, result):
     hu = regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan))
-    found = detect(hu, models.load_model(model, "canal", Pyramid.from_arrays), NONE, NONE, Progress())
+    found = detect(hu, models.ModelFile.read(model[0]).build(Pyramid.from_arrays), NONE, NONE, Progress())
     masks = [stage.mask for stage in cascade(found.hu, found.probability, found.track.points, NONE, NONE)]
     return {"Classifier alone": masks[0], "One walk": masks[1], "Cascade": masks[-1], "Wall": result.fractions}
 
@@ -62,8 +63,13 @@ def report(data, model_of, sheets):
         [],
         np.random.default_rng(0),
     )
-    for case in list_cases(data, "ct"):
-        scan, model = spinalseg.read_volume(case.file("image")), model_of("canal", case.fold)
+    for case in list_cases(data, ["ct"], LABELS):
+        if "label_kind" not in case.facts:  # It has only landmarks.
+            continue
+        scan, model = (
+            spinalseg.read_volume(case.file("image")),
+            [model_of(kind, case.fold) for kind in ("canal", "spine")],
+        )
         try:
             result = spinalseg.segment_canal(scan, model=model)
         except spinalseg.Refusal:

@@ -9,10 +9,10 @@ from scipy import ndimage
 import spinalseg
 from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
 from spinalseg.cord.path import Span
-from spinalseg.cord.seeds import Seeds
 from spinalseg.progress import Progress
 from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases
+from support.checks import LABELS
 from support.shapes import later_visit
 
 STAGES = {
@@ -20,10 +20,6 @@ STAGES = {
     "Learned energy, path": ("learned", False),
     "Refined": ("learned", True),
 }
-TRUE_ENDS_MM = {
-    "pam50_t2_template": (212, -270),
-    "studyforrest_t1": (-77, None),
-}  # Model-labelled: C1's top, the conus.
 FAULTS = (
     lambda image, _, rng: abs(image + rng.normal(0, 2 * image.std(), image.shape)),
     lambda image, spacing_mm, rng: ndimage.gaussian_filter(image, (3, 3, 0) / spacing_mm),
@@ -34,8 +30,9 @@ FAULTS = (
 
 def corridor_loss(session, seeds):
     """How much cheaper the path gets in a corridor three times as wide."""
-    tracer = session.poses.tracers[0]
-    span = Span(Seeds.checked(seeds, tracer.stack).on_slices(tracer.stack), tracer.stack.gap_mm)
+    tracer = session.tracer
+    reading, extent, held_ras = tracer.delimit(seeds, Progress())
+    span = Span.along(reading.line, extent.ends_ras, held_ras, tracer.stack)
     narrow, wide = (tracer.search(span, "learned", Progress(), mm).cost for mm in (4, 12))
     return (narrow - wide) / abs(wide)
 
@@ -73,19 +70,16 @@ def shrunk_copy_change(scan, line, model):
     return f"{spinalseg.measure_change(scan, later_visit(scan, line), model=model).change_percent:+.2f}"
 
 
+def models_of(case, model_of):
+    return [model_of(kind, case.fold) for kind in ("cord", "spine")]
+
+
 def report(data, model_of, sheets):
-    by_contrast, by_stage, scored, ends, losses, others = (
-        defaultdict(list),
-        defaultdict(list),
-        defaultdict(list),
-        [],
-        [],
-        [],
-    )
-    cases, rng = [case for case in list_cases(data, "mr") if case.file("image")], np.random.default_rng(0)
+    by_contrast, by_stage, scored, ends, losses = defaultdict(list), defaultdict(list), defaultdict(list), [], []
+    cases, rng = [case for case in list_cases(data, ["mr"], LABELS) if case.file("image")], np.random.default_rng(0)
     lesions, shrunk = [], []
     for case in cases:
-        scan, model = spinalseg.read_volume(case.file("image")), model_of("cord", case.fold)
+        scan, model = spinalseg.read_volume(case.file("image")), models_of(case, model_of)
         session = spinalseg.CordSession(scan, model=model)
         automatic = session.segment()
         shown = (scan, automatic.fractions, automatic.line, automatic.structure)
@@ -93,14 +87,7 @@ def report(data, model_of, sheets):
             sheets / f"{case.name}.png"
         )
         found = np.array(automatic.provenance["seeds"]["ras"])[[0, -1]]
-        if case.name in TRUE_ENDS_MM:
-            others.append(
-                (
-                    case.name,
-                    *(f"{point[2] - mm:+.0f}" if mm else "" for point, mm in zip(found, TRUE_ENDS_MM[case.name])),
-                )
-            )
-        else:  # The cord runs through the whole of every other scan.
+        if "cord_top_ras_mm" not in case.landmarks:  # The cord runs through the whole of every other scan.
             grid = scan.upright().grid
             ends += list(abs(grid.to_ijk(found)[:, 2] - (grid.shape[2] - 1, 0)) * grid.spacing_mm[2])
         if (
@@ -146,7 +133,6 @@ def report(data, model_of, sheets):
     table(
         "Doubts (wrong: Dice under 0.8)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.8)
     )
-    table("Anatomical ends, mm above the true one", ("Scan", "Upper", "Lower"), others)
     print(
         f"\nEnds at the scan's edge: {sum(mm < 1 for mm in ends)} of {len(ends)} within 1 mm, worst {max(ends):.0f} mm"
     )
@@ -165,7 +151,7 @@ def report(data, model_of, sheets):
 def repeatability(cases, model_of):
     def change(first, second):
         found = spinalseg.measure_change(
-            cases[first].file("image"), cases[second].file("image"), model=model_of("cord", cases[first].fold)
+            cases[first].file("image"), cases[second].file("image"), model=models_of(cases[first], model_of)
         )
         return first, second, f"{found.change_percent:+.2f}", "; ".join(found.doubts)
 

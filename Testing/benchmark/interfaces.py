@@ -42,6 +42,11 @@ def segmenting(verb, folder, seeded, stages):
     return found
 
 
+def naming(folder):
+    image = folder / "image.nii.gz"
+    return row(f"levels, `{folder.name}`", ["levels", image, "-o", "d.mrk.json"], lambda: spinalseg.find_levels(image))
+
+
 def measuring(verb, folder):
     mask, button = f"{folder.name}.nii.gz", "applyButton" if verb == "canal" else "findButton"
     panel = (lambda: after(panel_on(verb, folder / "image.nii.gz"), button), "measureButton")
@@ -107,6 +112,8 @@ def report(data):
     rows = [segmenting("canal", ct / name, False, stages) for name in ("lungfcp-0001", "lung1-002")]
     rows += [segmenting("cord", mr / name, True, stages) for name in ("gmc9584_t2s", "errsm18_t2")]
     rows += [segmenting("cord", mr / name, False, stages) for name in ("sgsingle_glen_mt", "pam50_t2_template")]
+    rows += [segmenting("cord", data / "spine" / name, False, stages) for name in ("chu10", "head_uih_1")]
+    rows += [naming(ct / "lung1-002"), naming(data / "spine/chu10")]
     rows += [measuring("cord", mr / "pam50_t2_template"), measuring("canal", ct / "lung1-002")]
     rows += [
         changing(mr / first / "image.nii.gz", mr / second / "image.nii.gz")

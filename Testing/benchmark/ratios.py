@@ -55,7 +55,7 @@ def whole_command(verb, image, seeds=None):
 
 def cascade_against_scikit_image(image):
     scan = spinalseg.read_volume(image)
-    model = models.load_model(models.model_path("canal"), "canal", Pyramid.from_arrays)
+    model = models.shipped("canal").build(Pyramid.from_arrays)
     found = detect(regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan)), model, NONE, NONE, Progress())
     hu = found.hu.voxels.astype(float)
     labels = np.where(found.probability > 0.9, 1, 2 * (hu > 200))

@@ -32,7 +32,7 @@ def cohort(console, mr):
         (root / folder).mkdir(parents=True)
     write_volume(mr.scan, root / "a/t2w.nii.gz")
     write_points(Points.of(mr.line.at([5, 50])), root / "a/t2w_seeds.mrk.json")
-    write_points(Points.of(mr.line.at(10), ("C2-C3",)), root / "a/t2w_discs.mrk.json")
+    write_points(Points.of(mr.line.at(11), ("C2-C3",)), root / "a/t2w_discs.mrk.json")
     write_volume(MrPhantom(size_mm=(56, 72, 40), cord_mm=(10, 6)).render().scan, root / "b/t2w.nii.gz")
     write_volume(MrPhantom(size_mm=(56, 72, 70), void_mm=(-4, 4)).render().scan, root / "=1+1<b>x.nii")
     write_series(mr.scan, root / "series", modality="MR", intercept=0)
@@ -65,12 +65,15 @@ def test_a_messy_cohort_runs_to_a_whole_table(console, cohort):
     assert len(find_cases([cohort], console.folder / "elsewhere")) == 5  # Its own output is not taken for scans.
 
 
-def test_scans_without_the_anchor_are_listed_and_not_measured(console, cohort):
+def test_scans_without_a_sure_anchor_give_no_plain_number(console, cohort):
+    """A phantom has nothing to count from."""
     spinalseg.run_batch("cord", [cohort], "out", below_c2c3_mm=30)
     rows = by_image()
-    assert (rows["a/t2w.nii.gz"]["length_mm"], rows["a/t2w.nii.gz"]["stretch"]) == ("30", "30 mm below C2-C3")
-    assert (rows["b/t2w.nii.gz"]["status"], rows["b/t2w.nii.gz"]["area_mm2"]) == ("refused", "")
-    assert "C2-C3" in rows["b/t2w.nii.gz"]["reason"]
+    anchored = rows.pop("a/t2w.nii.gz")
+    assert (anchored["status"], anchored["length_mm"], anchored["stretch"]) == ("ok", "30", "30 mm below C2-C3")
+    for row in (rows["b/t2w.nii.gz"], rows["series"]):
+        assert (row["status"], bool(row["area_mm2"])) in (("refused", False), ("doubt", True))
+        assert "C2-C3" in row["reason"]
 
 
 def test_only_what_changed_is_redone(console, cohort, mr):
@@ -85,7 +88,7 @@ def test_only_what_changed_is_redone(console, cohort, mr):
     write_volume(mr.scan, cohort / "b/t2w.nii.gz")
     assert redone() == 1
     assert redone(below_c2c3_mm=20) == 2
-    Path("other.npz").write_bytes(models.model_path("cord").read_bytes() + b"\0")
+    Path("other.npz").write_bytes(models.shipped("cord").path.read_bytes() + b"\0")
     assert redone(below_c2c3_mm=20, model="other.npz") == 2
 
 

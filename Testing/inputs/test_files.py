@@ -130,11 +130,11 @@ class RunsCode:
 )
 def test_a_bad_model_is_refused_and_runs_nothing(console, samples, kind, fault):
     masks.write_volume(samples("phantom-ct" if kind == "canal" else "phantom-mr").scan, "scan.nii")
-    good = models.model_path(kind)
+    good = models.shipped(kind).path
     arrays, key = dict(np.load(good)), "tree0.node1.votes" if kind == "canal" else "region.layer1"
     changes = {
         "object": {key: np.array([RunsCode()])},
-        "newer": {"format": 2},
+        "newer": {"format": models.FORMAT + 1},
         "wrong shape": {key: arrays[key][1:]},
         "other kind": {"kind": "x"},
     }
@@ -147,3 +147,13 @@ def test_a_bad_model_is_refused_and_runs_nothing(console, samples, kind, fault):
         )
     cause = {"newer": "Upgrade", "other kind": f"not the {kind}"}.get(fault, "damaged")
     assert cause in console.refusal(kind, "scan.nii", "-o", "mask.nii", "--model", "model.npz")
+
+
+def test_a_model_of_format_one_gives_the_same_mask(console, sample):
+    arrays = models.shipped(sample.verb).arrays
+    np.savez("old.npz", format=1, kind=sample.verb, **arrays)
+    masks.write_volume(sample.scan, "scan.nii")
+    own = ["--model", "old.npz", "--model", models.shipped("spine").path]
+    console(sample.verb, "scan.nii", "-o", "mask.nii", *own, *sample.options)
+    assert spinalseg.evaluate("mask.nii", sample.clean).dice > 0.999
+    assert json.loads((console.folder / "mask.json").read_text())["model"]["file"] == "old.npz"

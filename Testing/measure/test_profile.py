@@ -4,7 +4,6 @@ import pytest
 import spinalseg
 from spinalseg import Points, Refusal, measure_mask
 from spinalseg.geometry.volume import binary
-from spinalseg.measure.levels import disc_number
 from spinalseg.measure.masks import with_edits
 from support.shapes import moved, render, tube, turned
 
@@ -104,13 +103,6 @@ def test_a_levels_image_gives_the_same_discs_as_points():
     profile = measure_mask(mask, discs=levels)
     assert np.interp(0, profile["from_c2c3_mm"], profile["s_mm"]) == pytest.approx(39.5, abs=1)
     assert [row["length_mm"] for row in spinalseg.per_level(profile, True)] == pytest.approx([25] * 3, abs=1.1)
-
-
-@pytest.mark.parametrize(
-    ("label", "number"), [("C2-C3", 3), ("c7/t1", 8), ("T12 - L1", 20), ("C2-C4", None), ("F-1", None)]
-)
-def test_disc_names(label, number):
-    assert disc_number(label) == number
 
 
 def test_occupation_needs_one_frame():

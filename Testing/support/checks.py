@@ -14,6 +14,7 @@ from spinalseg.geometry.volume import binary
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
 BATCH_MODE = [*HOST, "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
+LABELS = sorted(CHECKOUT.glob("Labels/*.json"))
 DATA = Path(os.environ.get("SPINALSEG_DATA", CHECKOUT.parent / "shared" / "data"))
 
 

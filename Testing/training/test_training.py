@@ -5,9 +5,12 @@ from pathlib import Path
 import pytest
 
 import spinalseg
+from spinalseg import models
+from spinalseg.api.training import RECIPES
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.training.cases import list_cases, training_cases
 from support.cases import lay_out
+from support.checks import LABELS
 
 
 def test_the_canal_trains_the_same_twice_and_works(console, ct):
@@ -27,11 +30,29 @@ def test_the_cord_trains_and_works(console, mr):
     )
 
 
-@pytest.mark.parametrize("kind", ["ct", "mr"])
+@pytest.mark.tools
+def test_the_spine_trains_and_works(torch, console, mr):
+    lay_out("mr", [MrPhantom(size_mm=(56, 72, 110), bow_mm=bow) for bow in (0, 12)])
+    lay_out("ct", [CtPhantom(spacing_mm=(1.3,) * 3)])
+    console("train", "spine", "cases", "-o", "own.npz", "--effort", 0.03, "--seed", 5)
+    own = models.ModelFile.read(Path("own.npz"))
+    assert (own.seed, own.cases) == (5, ("ct/case0", "mr/case0", "mr/case1"))
+    assert spinalseg.evaluate(spinalseg.segment_cord(mr.scan, model="own.npz"), mr.truth).dice > 0.95
+
+
+@pytest.mark.parametrize("kind", RECIPES)
+def test_each_shipped_model_names_its_seed_and_its_cases(data, kind):
+    allowed = [f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, None, LABELS)]
+    assert models.shipped(kind).seed == 0
+    assert len(models.shipped(kind).cases) > 50
+    assert set(models.shipped(kind).cases) <= set(allowed)
+
+
+@pytest.mark.parametrize("kind", RECIPES)
 @pytest.mark.parametrize("fold", range(3))
 def test_no_left_out_subject_or_forbidden_case_is_trained_on(data, kind, fold):
-    trained = training_cases(data, kind, fold)
-    left_out = {case.facts["subject"] for case in list_cases(data, kind) if case.fold == fold}
+    trained = training_cases(data, RECIPES[kind].folders, fold, LABELS)
+    left_out = {case.facts["subject"] for case in list_cases(data, RECIPES[kind].folders, LABELS) if case.fold == fold}
     assert left_out
     assert not left_out & {case.facts["subject"] for case in trained}
     assert all(case.facts["train_ok"] for case in trained)

@@ -8,6 +8,7 @@ from spinalseg.api.change import measure_change
 from spinalseg.api.cord import CordSession, segment_cord
 from spinalseg.api.exporting import export
 from spinalseg.api.inputs import read_volume
+from spinalseg.api.levels import find_levels
 from spinalseg.api.measuring import evaluate, measure_mask, per_level
 from spinalseg.api.training import train
 
@@ -15,6 +16,7 @@ __all__ = [
     "CordSession",
     "evaluate",
     "export",
+    "find_levels",
     "measure_change",
     "measure_mask",
     "per_level",

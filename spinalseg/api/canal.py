@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spinalseg import models
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume
 from spinalseg.geometry.points import require_in_image
 from spinalseg.intensities import hounsfield_scale
-from spinalseg.io.files import PathLike
+from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import Segmentation
@@ -22,38 +21,45 @@ def segment_canal(
     image: Image,
     seeds: Seeds | None = None,
     *,
-    model: PathLike | None = None,
+    model: ModelPaths = None,
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Segmentation:
     """The bony spinal canal in a CT. Optional seeds steer it: those labelled "outside" push, and all others pull."""
     from spinalseg.canal.boosting import Pyramid
-    from spinalseg.canal.method import find_canal, in_one_piece
+    from spinalseg.canal.method import finish_canal, follow_canal, in_one_piece
+    from spinalseg.spine.model import SpineModel
 
-    steps, points, path = Progress(progress), load_points(seeds), models.model_path(CANAL.key, model)
-    pyramid = models.load_model(path, CANAL.key, Pyramid.from_arrays)
+    steps, points, files = Progress(progress), load_points(seeds), Models(model, (CANAL.key, SPINE))
+    pyramid, spine = files[CANAL.key].build(Pyramid.from_arrays), files[SPINE].build(SpineModel.from_arrays)
     with steps.step("Reading", 0.0):
         scan = load_volume(image, series)
         to_hu = hounsfield_scale(scan)
         require_in_image(points.ras, scan.grid)
     inside, outside = points.ras[~points.is_outside], points.ras[points.is_outside]
-    canal = find_canal(scan, to_hu, pyramid, inside, outside, steps)
+    rough = follow_canal(scan, to_hu, pyramid, spine, inside, outside, steps)
+    canal = finish_canal(scan, to_hu, rough, inside, outside, steps)
     with steps.step("Filling the mask", 0.88):
         fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
     notices = [CANAL.note, *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
+    ends = {"upper": str(canal.ends.top), "lower": str(canal.ends.bottom)}
+    if canal.ends.bottom_level:
+        ends["lower_level"] = canal.ends.bottom_level
     provenance = {
-        "model": models.identity(path),
+        "model": files[CANAL.key].identity,
+        "spine_model": files[SPINE].identity,
         "settings": {},
         "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
-        "ends": {"upper": str(canal.top), "lower": str(canal.bottom)},
+        "ends": ends,
     }
     return Segmentation(
         CANAL,
         scan.grid,
         fractions,
         canal.line,
+        canal.discs,
         canal.doubts,
         notices,
         steps.seconds,

@@ -10,7 +10,7 @@ from spinalseg.api.cord import CordSession
 from spinalseg.api.inputs import Image, Seeds
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
-from spinalseg.io.files import PathLike
+from spinalseg.models import ModelPaths
 from spinalseg.progress import Progress, ProgressCallback
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def measure_change(
     *,
     dates: tuple[date, date] | None = None,
     acquisitions: tuple[Acquisition, Acquisition] | None = None,
-    model: PathLike | None = None,
+    model: ModelPaths = None,
     progress: ProgressCallback | None = None,
 ) -> Change:
     """The change in cord area from the first visit to the second. Seeds, on the first, limit the stretch."""
@@ -40,7 +40,7 @@ def measure_change(
             with steps.step(f"Segmenting visit {number}", 0.3 * (number - 1)):
                 session = CordSession(image, model=model, progress=steps.pulse)
                 cords.append(session.segment(points, progress=steps.pulse))
-                scans.append(session.poses.intensities)
+                scans.append(session.tracer.stack.fine)
         except Refusal as refusal:
             raise Refusal(f"Visit {number}: {refusal}") from refusal
     with steps.step("Registering", 0.6):

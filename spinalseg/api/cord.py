@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spinalseg import models
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume
 from spinalseg.errors import Refusal
 from spinalseg.geometry.points import require_in_image
+from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Array
 from spinalseg.intensities import mr_scale
-from spinalseg.io.files import PathLike
+from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import Segmentation
@@ -27,23 +27,34 @@ class CordSession:
         self,
         image: Image,
         *,
-        model: PathLike | None = None,
+        model: ModelPaths = None,
         series: str | None = None,
         progress: ProgressCallback | None = None,
     ) -> None:
+        from spinalseg.cord.method import Tracer
         from spinalseg.cord.model import CordModel
-        from spinalseg.cord.poses import Poses
+        from spinalseg.cord.stack import Stack
+        from spinalseg.spine.model import SpineModel
+        from spinalseg.spine.mr import MrSpine
 
-        steps, path = Progress(progress), models.model_path(CORD.key, model)
-        cord_model, self._identity = models.load_model(path, CORD.key, CordModel.from_arrays), models.identity(path)
+        steps, files = Progress(progress), Models(model, (CORD.key, SPINE))
+        cord_model, spine_model = (
+            files[CORD.key].build(CordModel.from_arrays),
+            files[SPINE].build(SpineModel.from_arrays),
+        )
+        self._identities = {"model": files[CORD.key].identity, "spine_model": files[SPINE].identity}
         with steps.step("Reading", 0.0):
             scan = load_volume(image, series)
-            self.grid, self.poses = scan.grid, Poses(scan, mr_scale(scan), cord_model, steps)
+            self.grid, scale = scan.grid, mr_scale(scan)
+        with steps.step("Finding the spine", 0.05):
+            spine = MrSpine(scan, scale, spine_model, steps)
+        with steps.step("Resampling", 0.15):
+            self.tracer = Tracer(Stack.along(spine.axes_ras, scan, scale, steps), spine, cord_model)
         self._setup_seconds = steps.seconds
 
     def find_seeds(self, progress: ProgressCallback | None = None) -> Array:
-        """The cord's two ends in RAS, upper first, with waypoints between them where it is long."""
-        return self.poses.find_seeds(Progress(progress))
+        """The cord's two ends in RAS, upper first."""
+        return self.tracer.trace(None, "learned", True, Progress(progress)).tube.centroids_ras[[0, -1]]
 
     def segment(
         self,
@@ -53,34 +64,36 @@ class CordSession:
         refine: bool = True,
         progress: ProgressCallback | None = None,
     ) -> Segmentation:
-        from spinalseg.geometry.resample import onto
-
+        """As `segment_cord`."""
         if energy not in ("learned", "paper"):
             raise Refusal(f'There is no energy "{energy}". Choose "learned" or "paper".')
-        steps = Progress(progress)
-        seeds_ras = self.poses.find_seeds(steps) if seeds is None else load_points(seeds).ras
-        require_in_image(seeds_ras, self.grid)
-        cord = self.poses.trace(seeds_ras, energy, refine, steps)
+        steps, seeds_ras = Progress(progress), None if seeds is None else load_points(seeds).ras
+        if seeds_ras is not None:
+            require_in_image(seeds_ras, self.grid)
+        cord = self.tracer.trace(seeds_ras, energy, refine, steps)
         with steps.step("Filling the mask", 0.9):
             fractions = cord.tube.partial_volumes(self.grid, steps)
             if not refine:
                 axial = fractions.grid.ras_order()[2]
                 reached = fractions.voxels.any(tuple({0, 1, 2} - {axial}), keepdims=True)
                 fractions = fractions.with_voxels(onto(cord.path_mask, fractions.grid).voxels * reached)
+        used_ras = cord.tube.centroids_ras[[0, -1]] if seeds_ras is None else seeds_ras
         provenance = {
-            "model": self._identity,
+            **self._identities,
             "settings": {"energy": energy, "refine": refine},
-            "seeds": {"ras": seeds_ras.tolist(), "found_automatically": seeds is None},
+            "seeds": {"ras": used_ras.tolist(), "found_automatically": seeds is None},
+            "ends": dict(zip(("upper", "lower"), map(str, cord.extent.kinds))),
         }
         return Segmentation(
             CORD,
             self.grid,
             fractions,
             cord.line,
+            cord.reading.discs,
             cord.doubts,
-            [],
+            cord.reading.notices,
             self._setup_seconds | steps.seconds,
-            take_probes(self.poses.intensities, cord.line),
+            take_probes(self.tracer.stack.fine, cord.line),
             provenance,
         )
 
@@ -91,11 +104,14 @@ def segment_cord(
     *,
     energy: EnergyName = "learned",
     refine: bool = True,
-    model: PathLike | None = None,
+    model: ModelPaths = None,
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Segmentation:
-    """The cord in an MR, between the outer seeds and through any others. Without seeds, it finds them."""
+    """The cord in an MR, between the outer seeds and through any others.
+
+    Without seeds, it runs from the foramen magnum to the tip of the conus, as far as the scan shows them.
+    """
     points = None if seeds is None else load_points(seeds)
     session = CordSession(image, model=model, series=series, progress=progress)
     return session.segment(points, energy=energy, refine=refine, progress=progress)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +14,19 @@ from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume
 from spinalseg.io.files import PathLike
 from spinalseg.io.images import read_image
+from spinalseg.io.masks import coded_structure
+from spinalseg.io.records import annotated
 from spinalseg.io.seeds import read_points
-from spinalseg.results import Segmentation
+from spinalseg.results import AnnotatedMask, Segmentation
+from spinalseg.spine.discs import Disc
 
 if TYPE_CHECKING:
     pass
 
 Image = Volume | PathLike
-Mask = Segmentation | Volume | PathLike
+Mask = Segmentation | AnnotatedMask | Volume | PathLike
 Seeds = Points | PathLike | ArrayLike
+Discs = Seeds | Volume | Sequence[Disc]
 
 
 def read_volume(path: PathLike, series: str | None = None) -> Volume:
@@ -42,7 +48,21 @@ def load_points(seeds: Seeds | None) -> Points:
     return read_points(seeds) if isinstance(seeds, str | os.PathLike) else Points.of([] if seeds is None else seeds)
 
 
-def load_fractions(mask: Mask, label: int | None = None) -> Volume:
+def load_mask(mask: Mask, label: int | None = None) -> AnnotatedMask:
+    """As fractions from 0 to 1, cropped to the structure, with whatever is known of it."""
     from spinalseg.measure.masks import as_fractions
 
-    return as_fractions(mask.fractions if isinstance(mask, Segmentation) else load_volume(mask), label)
+    known = as_stored(mask)
+    return replace(known, fractions=as_fractions(known.fractions, label))
+
+
+def as_stored(mask: Mask) -> AnnotatedMask:
+    """The same, with the mask's own voxels."""
+    if isinstance(mask, Segmentation):
+        return mask.annotated
+    if isinstance(mask, Volume):
+        return AnnotatedMask(mask)
+    if isinstance(mask, AnnotatedMask):
+        return mask
+    known = annotated(read_volume(mask), Path(mask))
+    return replace(known, structure=known.structure or coded_structure(Path(mask)))

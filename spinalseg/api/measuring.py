@@ -3,48 +3,76 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spinalseg.api.inputs import Mask, Seeds, load_fractions, load_points, read_volume
+from spinalseg.api.inputs import Discs, Mask, load_mask, load_points, read_volume
 from spinalseg.geometry.volume import Volume
-from spinalseg.io.files import split_name
-from spinalseg.structures import CANAL, CORD
+from spinalseg.io.files import IMAGE_SUFFIXES, split_name
+from spinalseg.spine.discs import Disc, discs_from_points
+from spinalseg.structures import CORD
 
 if TYPE_CHECKING:
     from spinalseg.measure.agreement import Agreement
     from spinalseg.measure.profile import Profile
 
+MAX_CORD_MM2 = 110.0  # A mask of unknown kind is taken for a cord if its mean area is less. No canal is so narrow.
+
 
 def measure_mask(
-    mask: Mask, *, discs: Seeds | Volume | None = None, canal: Mask | None = None, label: int | None = None
+    mask: Mask, *, discs: Discs | None = None, canal: Mask | None = None, label: int | None = None
 ) -> Profile:
-    """The profile of any mask. `discs` adds levels and the distance from C2-C3; `canal` adds the occupation ratio."""
-    from spinalseg.measure import levels, narrowing
+    """The profile of any mask, with the levels and the doubts that its result or its record holds.
+
+    `discs` are the user's own, which win over those; `canal` adds the occupation ratio.
+    """
+    from spinalseg.measure import narrowing
     from spinalseg.measure.profile import measure_profile
 
-    fractions = load_fractions(mask, label)
-    profile = measure_profile(fractions)
+    own = load_mask(mask, label)
+    profile = measure_profile(own.fractions)
+    structure = own.structure or (CORD if profile.mean() < MAX_CORD_MM2 else None)
+    profile = replace(profile, structure=structure, notices=own.notices).with_doubts(own.doubts)
     if canal is not None:
-        profile = profile.with_columns(
-            occupation_ratio=narrowing.occupation_ratio(fractions, profile, load_fractions(canal))
-        )
-    if isinstance(discs, str | os.PathLike) and split_name(Path(discs))[1] in (".nii", ".nii.gz", ".nrrd"):
+        outer = load_mask(canal)
+        ratios = narrowing.occupation_ratio(own.fractions, profile, outer.fractions)
+        doubts = [replace(doubt, reason=f"{doubt.reason} in the canal") for doubt in outer.doubts]
+        profile = profile.with_columns(occupation_ratio=ratios).with_doubts(doubts)
+    return with_discs(profile, discs, own.discs)
+
+
+def with_discs(profile: Profile, given: Discs | None, found: tuple[Disc, ...]) -> Profile:
+    """The profile with levels, from the user's discs and those that were found."""
+    from spinalseg.measure.levels import with_levels
+
+    return with_levels(profile, [] if given is None else _load_discs(given, profile), found)
+
+
+def _load_discs(discs: Discs, profile: Profile) -> list[Disc]:
+    if isinstance(discs, str | os.PathLike) and split_name(Path(discs))[1] in IMAGE_SUFFIXES:
         discs = read_volume(discs)
     if isinstance(discs, Volume):
-        return levels.with_levels(profile, levels.discs_from_image(discs, profile))
-    return profile if discs is None else levels.with_levels(profile, levels.discs_from_points(load_points(discs)))
+        from spinalseg.measure.disc_images import discs_from_image
+
+        return discs_from_image(discs, profile.line)
+    if isinstance(discs, list | tuple) and discs and isinstance(discs[0], Disc):
+        return list(discs)
+    return discs_from_points(load_points(discs))  # type: ignore[arg-type]
 
 
-def per_level(profile: Profile, is_cord: bool) -> list[dict[str, object]]:
-    """A row of means for each vertebral level. Those of a cord come with the healthy range."""
+def per_level(profile: Profile, is_cord: bool | None = None) -> list[dict[str, object]]:
+    """A row of means for each vertebral level. Those of a cord come with the healthy range.
+
+    `is_cord` is for a mask that does not say what it shows.
+    """
     from spinalseg.measure.levels import level_rows
 
-    return level_rows(profile, CORD if is_cord else CANAL)
+    return level_rows(profile, profile.structure if is_cord is None else CORD if is_cord else None)
 
 
 def evaluate(mask: Mask, reference: Mask) -> Agreement:
     """Overlap and surface distances. The two may lie on different grids."""
     from spinalseg.measure.agreement import compare
 
-    return compare(load_fractions(mask), load_fractions(reference))
+    return compare(load_mask(mask).fractions, load_mask(reference).fractions)

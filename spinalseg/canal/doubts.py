@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.canal.ends import End
 from spinalseg.canal.wall import STEP_MM, Wall
-from spinalseg.doubts import Doubt, doubt_between, doubts_where
+from spinalseg.doubts import Doubt, doubts_where
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Volume
+from spinalseg.spine.ends import End, doubts_at_ends
 
 BRIDGED_SUPPORT, SURE_SUPPORT = 0.35, 0.78
 METAL_HU = 2500.0
@@ -34,10 +34,7 @@ def find_doubts(wall: Wall, hu: Volume, support: Array, top: End, bottom: End) -
         *doubts_where((known < 0.82) | unsure, line, "weak wall", min_mm=4),
         *doubts_where(odd, line, "odd area", min_mm=2),
     ]
-    for end, at_mm in ((top, 0.0), (bottom, line.length_mm)):
-        if end is End.LOST:
-            doubts.append(doubt_between(line, at_mm - 10, at_mm + 10, "open end"))
-    return doubts
+    return doubts + doubts_at_ends(line, top is End.LOST, bottom is End.LOST, "open end")
 
 
 def _blank(hu: Volume, line: CentreLine) -> Array:

@@ -1,29 +1,38 @@
 """How the canal ends: at the scan's edge, the skull or the sacrum, or for no reason that we can see."""
 
-from enum import StrEnum
+from dataclasses import dataclass
 
 import numpy as np
 
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Volume
+from spinalseg.spine.anatomy import HEIGHTS_MM, Contents
+from spinalseg.spine.discs import GUESS_MARK
+from spinalseg.spine.ends import End
+from spinalseg.spine.reading import Reading
 
 EDGE_REACH_MM = 44
 OVERSHOOT_MM = 20.0  # Lets the scan's edge, and not our last plane, cut a tilted canal.
-AIR_BELOW_HU, PADDING_BELOW_HU, BONE_ABOVE_HU = -600.0, -300.0, 180.0
+PADDING_BELOW_HU = -300.0
+LUMBOSACRAL_DISCS = {"L4-L5", "L4-S1", "L5-L6", "L5-S1", "L6-S1"}
+MAX_ASTRAY_MM = 4.0  # From the middle of the sacral canal, which is little deeper than twice this.
+PAST_CLICK_MM, MIN_LENGTH_MM = 4.0, 10
 
 
-class End(StrEnum):
-    EDGE = "scan edge"
-    SKULL = "foramen magnum"
-    SACRUM = "sacrum"
-    LOST = "lost"
+@dataclass(frozen=True, eq=False)
+class Closed:
+    """The canal's whole line, and how it ends."""
+
+    line: CentreLine
+    top: End
+    bottom: End
+    bottom_level: str = ""  # The vertebra in which it ends, if that is in the sacrum.
 
 
-def close_ends(line: CentreLine, hu: Volume, outside_ras: Array) -> tuple[CentreLine, End, End]:
-    """The line, with the kinds of its upper and lower end.
+def close_ends(line: CentreLine, hu: Volume, reading: Reading, inside_ras: Array, outside_ras: Array) -> Closed:
+    """A canal ends only at the skull or in the sacrum.
 
-    A canal ends only at the skull or in the sacrum, so any other end runs on to an edge that is near,
-    unless the user has put an outside point in its way.
+    So any other end runs on to an edge that is near, unless the user has put an outside point in its way.
     """
     first, *_, last = np.flatnonzero(~_is_padding(line.points_ras, hu))
     line = CentreLine(line.points_ras[first : last + 1])
@@ -34,9 +43,30 @@ def close_ends(line: CentreLine, hu: Volume, outside_ras: Array) -> tuple[Centre
     top, bottom = (End.LOST if mm is None else End.EDGE for mm in (above_mm, below_mm))
     if _opens_into_skull(line, hu):
         top, above_mm = End.SKULL, None
-    if (below_mm is None or below_mm > OVERSHOOT_MM + 10) and _lies_between_hip_bones(line.points_ras[-1], hu):
-        bottom, below_mm = End.SACRUM, None
-    return line.extended(above_mm or 0, below_mm or 0), top, bottom
+    return _stopped_in_sacrum(Closed(line.extended(above_mm or 0, below_mm or 0), top, bottom), hu, reading, inside_ras)
+
+
+def _stopped_in_sacrum(closed: Closed, hu: Volume, reading: Reading, inside_ras: Array) -> Closed:
+    """In the middle of S2, where the dural sac ends, or earlier if the line leaves the canal there."""
+    line, lowest = closed.line, next((disc for disc in reading.discs if disc.below == "S1"), None)
+    if not lowest or not set(lowest.could_be) <= LUMBOSACRAL_DISCS:
+        return closed
+    s1_starts_mm = line.locate(lowest.ras)[0]
+    s2_starts_mm = s1_starts_mm + HEIGHTS_MM["S1"] * reading.size
+    stop_mm = s2_starts_mm + HEIGHTS_MM["S2"] * reading.size / 2
+    is_astray = np.linalg.norm(reading.middles_ras - reading.line.points_ras, axis=1) > MAX_ASTRAY_MM
+    is_astray |= reading.contents == Contents.NO_SPINE
+    is_astray &= reading.line.distances_mm > reading.line.locate(lowest.ras)[0]
+    if is_astray.any():
+        stop_mm = min(stop_mm, line.locate(reading.line.points_ras[is_astray.argmax()])[0])
+    stop_mm = max([stop_mm, *(line.locate(point)[0] + PAST_CLICK_MM for point in inside_ras)])
+    if closed.bottom is End.EDGE and stop_mm >= line.distances_mm[hu.grid.contains(line.points_ras)][-1]:
+        return closed
+    line = CentreLine(line.points_ras[: max(int(stop_mm), MIN_LENGTH_MM) + 1])
+    if line.length_mm < s1_starts_mm:
+        return Closed(line, closed.top, End.LOST)
+    sacral_number = 1 + max(np.ceil((line.length_mm - s2_starts_mm) / (HEIGHTS_MM["S2"] * reading.size)), 0)
+    return Closed(line, closed.top, End.SACRUM, f"S{min(sacral_number, 5):.0f}" + GUESS_MARK * lowest.is_guess)
 
 
 def _run_to_edge(ahead: Array, hu: Volume, outside_ras: Array) -> float | None:
@@ -57,14 +87,13 @@ def _is_padding(points: Array, hu: Volume) -> Array:
     )
 
 
-def _disc(centre: Array, radius_mm: float, hu: Volume) -> tuple[Array, Array]:
-    """HU in an axial disc, as far as the scan shows it, with each value's offset to the right."""
+def _disc(centre: Array, radius_mm: float, hu: Volume) -> Array:
+    """HU in an axial disc, as far as the scan shows it."""
     span = np.arange(-radius_mm, radius_mm + 1, 2.0)
     offsets = np.stack(np.meshgrid(span, span), -1).reshape(-1, 2)
     offsets = offsets[np.linalg.norm(offsets, axis=1) <= radius_mm]
     points = centre + offsets @ hu.grid.directions[:, :2].T
-    shown = hu.grid.contains(points)
-    return hu.sample(points)[shown], offsets[shown, 0]
+    return hu.sample(points[hu.grid.contains(points)])
 
 
 def _opens_into_skull(line: CentreLine, hu: Volume) -> bool:
@@ -72,15 +101,7 @@ def _opens_into_skull(line: CentreLine, hu: Volume) -> bool:
     upwards, forwards = hu.grid.directions[:, 2], hu.grid.directions[:, 1]
     level_hu = np.median(hu.sample(line.points_ras[:30]))
     for height_mm in (16, 24, 32, 40):
-        values, _ = _disc(line.points_ras[0] + height_mm * upwards - 6 * forwards, 20, hu)
+        values = _disc(line.points_ras[0] + height_mm * upwards - 6 * forwards, 20, hu)
         if len(values) > 200 and (abs(values - level_hu) < 70).mean() > 0.9:
             return True
     return False
-
-
-def _lies_between_hip_bones(point: Array, hu: Volume) -> bool:
-    """Only in the pelvis is there much bone far out on both sides, with no lung beside it."""
-    values, right_mm = _disc(point + 10 * hu.grid.directions[:, 1], 70, hu)
-    bone_mm2 = [4 * ((values > BONE_ABOVE_HU) & (side * right_mm > 32)).sum() for side in (-1, 1)]
-    lung = ((values < AIR_BELOW_HU) & (values > -960)).mean()
-    return bool(min(bone_mm2) > 200 and lung < 0.12)

@@ -1,26 +1,30 @@
-"""The canal's steps in order: classify, cascade, close the ends, place the wall, raise doubts."""
+"""The canal's steps in order: classify, cascade, read the spine, close the ends, place the wall, raise doubts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy import ndimage
 
 from spinalseg.canal.boosting import Pyramid
-from spinalseg.canal.cascade import cascade
+from spinalseg.canal.cascade import Stage, cascade
 from spinalseg.canal.doubts import find_doubts
-from spinalseg.canal.ends import End, close_ends
+from spinalseg.canal.ends import Closed, close_ends
 from spinalseg.canal.features import VOXEL_MM
 from spinalseg.canal.track import Track, find_track
 from spinalseg.canal.wall import REACH_MM, Evidence, Wall, place_wall
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
-from spinalseg.geometry.resample import is_oblique, onto, regrid, world_grid
+from spinalseg.geometry.poses import poses
+from spinalseg.geometry.resample import regrid
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array, Volume
-from spinalseg.intensities import Scale
+from spinalseg.intensities import AIR_HU, Scale
 from spinalseg.progress import Progress
+from spinalseg.spine.discs import Disc
+from spinalseg.spine.model import SpineModel
+from spinalseg.spine.reading import Reading, read_along
 
 MIN_EVIDENCE = 5.0
 CLEAR_SUPPORT = 0.72
@@ -40,34 +44,61 @@ class Detection:
 
 
 @dataclass(frozen=True, eq=False)
+class RoughCanal:
+    """The canal on the 2 mm grid, with the reading of the spine along it."""
+
+    found: Detection
+    stage: Stage
+    reading: Reading
+
+
+@dataclass(frozen=True, eq=False)
 class Canal:
     tube: Tube
     line: CentreLine
-    top: End
-    bottom: End
+    ends: Closed
+    discs: tuple[Disc, ...]
     doubts: list[Doubt]
     notices: list[str]
 
 
-def find_canal(
-    scan: Volume, to_hu: Scale, model: Pyramid, inside_ras: Array, outside_ras: Array, progress: Progress
-) -> Canal:
+def follow_canal(
+    scan: Volume,
+    to_hu: Scale,
+    model: Pyramid,
+    spine: SpineModel,
+    inside_ras: Array,
+    outside_ras: Array,
+    progress: Progress,
+) -> RoughCanal:
+    """The steps that naming the levels needs too."""
     with progress.step("Resampling", 0.05):
         coarse = regrid(scan.upright(), [VOXEL_MM] * 3, to_hu, progress)
     with progress.step("Classifying", 0.2):
         found = detect(coarse, model, inside_ras, outside_ras, progress)
+    grid = found.hu.grid
     with progress.step("Walking", 0.45):
-        grid = found.hu.grid
         *_, stage = cascade(
             found.hu, found.probability, found.track.points, grid.to_ijk(inside_ras), grid.to_ijk(outside_ras), progress
         )
-        line, top, bottom = close_ends(stage.line, found.hu, outside_ras)
+    with progress.step("Reading the spine", 0.65):
+        right_ras = np.cross(*grid.directions.T[1:])  # Not the first axis: the pose may be mirrored.
+        return RoughCanal(found, stage, read_along(stage.line, found.hu, scan.grid, right_ras, True, spine.reader))
+
+
+def finish_canal(
+    scan: Volume, to_hu: Scale, rough: RoughCanal, inside_ras: Array, outside_ras: Array, progress: Progress
+) -> Canal:
+    """Closes the ends, places the wall on the scan's own voxels, and raises the doubts."""
+    found, stage, grid = rough.found, rough.stage, rough.found.hu.grid
+    ends = close_ends(stage.line, found.hu, rough.reading, inside_ras, outside_ras)
+    line = ends.line
     with progress.step("Placing the wall", 0.7):
         native = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 6))
         native = native.with_voxels(to_hu(native.voxels))
-        rough = stage.mask.with_voxels(stage.mask.voxels.astype(np.float32))
+        walked = stage.mask.with_voxels(stage.mask.voxels.astype(np.float32))
         wall = place_wall(
-            Evidence(native, rough, grid.directions[:, 0], inside_ras, outside_ras),
+            Evidence(native, walked, grid.directions[:, 0], inside_ras, outside_ras),
             line,
             progress,
         )
@@ -81,7 +112,8 @@ def find_canal(
         if is_reversed
         else []
     )
-    return Canal(wall.tube, shown.line, top, bottom, find_doubts(shown, native, support, top, bottom), notices)
+    doubts = find_doubts(shown, native, support, ends.top, ends.bottom)
+    return Canal(wall.tube, shown.line, ends, rough.reading.discs, doubts, notices + rough.reading.notices)
 
 
 def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
@@ -97,8 +129,8 @@ def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
 
 def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array, progress: Progress) -> Detection:
     """Classifies the scan as it is stored and, unless that is clear, in the other ways that it might lie."""
-    best = None
-    for hu in _poses(coarse):
+    best, prone = None, coarse.flipped(1)  # A prone patient may lie under a supine header.
+    for hu in chain(poses(coarse, VOXEL_MM, AIR_HU), [prone]):
         probability = model.classify(hu.voxels, progress)
         track = find_track(probability, hu.grid.to_ijk(inside_ras), hu.grid.to_ijk(outside_ras))
         if track and (best is None or track.evidence > 1.1 * best.track.evidence):
@@ -111,14 +143,6 @@ def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array
             "is right; if so, place two inside points in the canal."
         )
     return best
-
-
-def _poses(coarse: Volume) -> Iterator[Volume]:
-    yield coarse
-    if is_oblique(coarse):
-        yield from (coarse.upright(order) for order in coarse.grid.ras_orders() if order != (0, 1, 2))
-        yield onto(coarse, world_grid(coarse.grid.corners_ras(), VOXEL_MM), outside=-1000.0)
-    yield coarse.flipped(1)  # A prone patient under a supine header.
 
 
 def _within(wall: Wall, scan: Volume) -> Wall:

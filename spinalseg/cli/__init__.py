@@ -2,6 +2,7 @@
 
 import io
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 
 from spinalseg.cli.parser import build_parser
@@ -10,7 +11,7 @@ from spinalseg.errors import Refusal
 REFUSED, INTERRUPTED = 1, 130
 
 
-def main(argv: Sequence[str] | None = None, install: Callable[[str], None] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, install: Callable[[Namespace], None] | None = None) -> int:
     """Returns the exit code. A usage error raises SystemExit(2), as argparse does.
 
     Only Slicer passes `install`, which fetches what a command needs.
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None, install: Callable[[str], None] | Non
     arguments.in_slicer = install is not None
     try:
         if install and arguments.install_dependencies:
-            install(arguments.command)
+            install(arguments)
         from spinalseg.cli import commands
 
         getattr(commands, arguments.command)(arguments)

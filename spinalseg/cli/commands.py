@@ -3,23 +3,21 @@
 import sys
 from argparse import Namespace
 from collections import Counter
-from dataclasses import asdict, fields
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 
 from spinalseg import api
 from spinalseg.api import read_volume
-from spinalseg.errors import Refusal
+from spinalseg.api.inputs import as_stored
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume
 from spinalseg.io import masks
 from spinalseg.io.files import require_writable
-from spinalseg.io.seeds import read_points
+from spinalseg.io.seeds import read_points, require_points_target, write_points
 from spinalseg.io.tables import write_table
 from spinalseg.results import Segmentation
-from spinalseg.structures import CORD, STRUCTURES
-
-if TYPE_CHECKING:
-    from spinalseg.measure.profile import Profile
+from spinalseg.spine.discs import as_points, describe_discs
+from spinalseg.structures import STRUCTURES
 
 
 def demo(arguments: Namespace) -> None:
@@ -43,30 +41,34 @@ def cord(arguments: Namespace) -> None:
     )
 
 
+def levels(arguments: Namespace) -> None:
+    require_points_target(arguments.output, [arguments.image])
+    discs = api.find_levels(arguments.image, model=arguments.model, series=arguments.series)
+    write_points(as_points(discs), arguments.output)
+    print(f"{describe_discs(discs)} {arguments.output}")
+
+
 def measure(arguments: Namespace) -> None:
+    from spinalseg.cli.tables import measured_table
+
     require_writable(arguments.output, [arguments.mask, arguments.discs, arguments.canal])
-    mask = read_volume(arguments.mask)
+    mask = as_stored(arguments.mask)
+    mask = replace(mask, structure=STRUCTURES.get(arguments.structure, mask.structure))
     profile = api.measure_mask(
         mask, discs=arguments.discs or arguments.c2c3, canal=arguments.canal, label=arguments.label
     )
-    if arguments.narrowings:
-        _write_narrowings(profile, arguments)
-        return
-    rows = _measured_rows(profile, arguments)
-    if arguments.sct_columns:
-        from spinalseg.measure.toolbox import toolbox_row
-
-        rows = [toolbox_row(row, profile, mask.upright().grid, str(arguments.mask)) for row in rows]
-    write_table(arguments.output, rows)
+    table = measured_table(profile, mask.fractions.upright().grid, arguments)
+    write_table(arguments.output, table.rows, table.columns)
+    _say(table.headline, profile.notices, table.doubts)
 
 
 def change(arguments: Namespace) -> None:
-    require_writable(arguments.output, [arguments.image1, arguments.image2, arguments.seeds, arguments.model])
+    require_writable(arguments.output, [arguments.image1, arguments.image2, arguments.seeds, *arguments.model])
     found = api.measure_change(
         arguments.image1, arguments.image2, _seeds(arguments), dates=arguments.dates, model=arguments.model
     )
     write_table(arguments.output, [asdict(found) | {"doubts": "; ".join(found.doubts)}])
-    print(found, *(f"Doubt: {doubt}" for doubt in found.doubts), sep="\n")
+    _say(str(found), [], found.doubts)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -82,6 +84,7 @@ def batch(arguments: Namespace) -> None:
         arguments.inputs,
         arguments.output,
         below_c2c3_mm=arguments.below_c2c3,
+        levels=arguments.levels,
         model=arguments.model,
         jobs=0 if arguments.in_slicer else arguments.jobs,  # A worker would start another application.
         scheduler=arguments.scheduler,
@@ -116,7 +119,14 @@ def train(arguments: Namespace) -> None:
             print(step, file=sys.stderr)
 
     options = {"leave_out_fold": arguments.leave_out_fold, "seed": arguments.seed, "effort": arguments.effort}
-    api.train(arguments.structure, arguments.cases, arguments.output, progress=announce, **options)
+    api.train(
+        arguments.structure,
+        arguments.cases,
+        arguments.output,
+        landmarks=arguments.landmarks,
+        progress=announce,
+        **options,
+    )
     print(f"Wrote {arguments.output}. Use it with --model.")
 
 
@@ -127,7 +137,7 @@ def _seeds(arguments: Namespace) -> Points | None:
 
 def _scan(arguments: Namespace) -> Volume:
     """Reads the scan, refusing before the work if its mask could not be saved."""
-    masks.require_mask_target(arguments.output, arguments.soft, [arguments.image, arguments.seeds, arguments.model])
+    masks.require_mask_target(arguments.output, arguments.soft, [arguments.image, arguments.seeds, *arguments.model])
     scan = read_volume(arguments.image, arguments.series)
     masks.require_mask_target(arguments.output, arguments.soft, grid=scan.grid)
     return scan
@@ -135,34 +145,12 @@ def _scan(arguments: Namespace) -> Volume:
 
 def _save(result: Segmentation, arguments: Namespace) -> None:
     masks.save(result, arguments.output, arguments.soft)
-    print(f"{result.structure.name}, {result.line.length_mm:.0f} mm long: {arguments.output}")
-    for line in [*result.notices, *(f"Doubt: {doubt}" for doubt in result.doubts)]:
-        print(line)
+    headline = f"{result.structure.name}, {result.line.length_mm:.0f} mm long: {arguments.output}"
+    _say(headline, [describe_discs(result.discs), *result.notices], result.doubts)
 
 
-def _measured_rows(profile: "Profile", arguments: Namespace) -> list[dict[str, object]]:
-    from spinalseg.measure import levels
-
-    if arguments.per_level:
-        structure = STRUCTURES.get(arguments.structure) or masks.named_structure(arguments.mask) or CORD
-        rows = levels.level_rows(profile, structure)
-        print(f"Measured {', '.join(str(row['level']) for row in rows)}.")
-        return rows
-    means = (
-        levels.summary(profile) if arguments.below_c2c3 is None else levels.below_c2c3(profile, arguments.below_c2c3)
-    )
-    print(f"Mean area {means['area_mm2']:.1f} mm2 over {means['length_mm']:.0f} mm of whole sections.")
-    return profile.rows() if arguments.below_c2c3 is None else [means]
-
-
-def _write_narrowings(profile: "Profile", arguments: Namespace) -> None:
-    from spinalseg.measure.narrowing import Narrowing, find_narrowings, narrowest_place
-
-    if arguments.sct_columns:
-        raise Refusal("Spinal Cord Toolbox's columns have no place for narrowings. Leave out --sct-columns.")
-    found = find_narrowings(profile)
-    write_table(arguments.output, map(asdict, found), [field.name for field in fields(Narrowing)])
-    print(f"{narrowest_place(profile)} Local narrowings: {len(found)}.")
+def _say(headline: str, notices: Iterable[str], doubts: Iterable[object]) -> None:
+    print(headline, *notices, *(f"Doubt: {doubt}" for doubt in doubts), sep="\n")
 
 
 def _progress_bar(step: str, done: float) -> None:

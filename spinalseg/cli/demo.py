@@ -23,8 +23,11 @@ def run_demo(folder: Path) -> None:
         raise Refusal(f"The folder {folder} cannot be made: {error.strerror}. Choose another.") from error
     ct, mr = EXAMPLE_CT.render(), EXAMPLE_MR.render()
     seeds = Points.of(mr.line.points_ras[[2, -3]], ("upper", "lower"))
+    disc_row = abs(mr.line.points_ras[:, 2] - 2 * EXAMPLE_MR.LEVEL_MM).argmin()
     write_points(seeds, folder / "phantom-mr_seeds.mrk.json")
-    write_points(Points.of(np.add(mr.line.at(18), (0, 9, 0)), ("C2-C3",)), folder / "phantom-mr_discs.mrk.json")
+    write_points(
+        Points.of(np.add(mr.line.points_ras[disc_row], (0, 9, 0)), ("C2-C3",)), folder / "phantom-mr_discs.mrk.json"
+    )
     later = replace(EXAMPLE_MR, cord_mm=(0.99 * EXAMPLE_MR.cord_mm[0], 0.99 * EXAMPLE_MR.cord_mm[1]), seed=1)
     masks.write_volume(later.render().scan, folder / "phantom-mr-later.nii.gz")
     for name, phantom, segment in (

@@ -43,8 +43,10 @@ def build_parser() -> ArgumentParser:
 
     canal = command("canal", "segment the bony spinal canal in a CT", "MASK")
     cord = command("cord", "segment the spinal cord in an MR; without seeds, it finds them", "MASK")
-    for each in (canal, cord):
+    levels = command("levels", "find and name the discs in a CT or an MR", "DISCS.mrk.json")
+    for each in (canal, cord, levels):
         each.add_argument("image", type=Path, help=_IMAGE_HELP)
+    for each in (canal, cord):
         each.add_argument("--soft", action="store_true", help="write each voxel's fraction, not 0 and 1")
     _add_point(canal, "--outside", "a point that is not canal")
     cord.add_argument(
@@ -59,7 +61,10 @@ def build_parser() -> ArgumentParser:
     measure.add_argument("--sct-columns", action="store_true", help="use Spinal Cord Toolbox's column names")
     anchor = measure.add_mutually_exclusive_group()
     anchor.add_argument(
-        "--discs", type=Path, metavar="FILE", help="disc points, or a levels file from Spinal Cord Toolbox"
+        "--discs",
+        type=Path,
+        metavar="FILE",
+        help="your own disc points or levels file; by default, those in the mask's record",
     )
     anchor.add_argument("--c2c3", type=number, nargs=3, metavar=("R", "A", "S"), help="a point on the C2-C3 disc")
     table = measure.add_mutually_exclusive_group()
@@ -90,7 +95,10 @@ def build_parser() -> ArgumentParser:
     export.add_argument("--format", choices=("rtstruct", "seg"), default="rtstruct")
 
     train = command("train", "train a model for --model from a folder of cases", "MODEL")
-    train.add_argument("structure", choices=STRUCTURES)
+    train.add_argument("structure", choices=[*STRUCTURES, "spine"])
+    train.add_argument(
+        "--landmarks", type=Path, action="append", default=[], metavar="FILE", help="more landmarks for the cases"
+    )
     train.add_argument("cases", type=Path)
     train.add_argument("--leave-out-fold", type=int, choices=range(3), help="hold back a third of the subjects")
     train.add_argument("--seed", type=int, default=0)
@@ -99,13 +107,21 @@ def build_parser() -> ArgumentParser:
     for each in (canal, cord, change):
         each.add_argument("--seeds", type=Path, metavar="FILE", help="Slicer markups: .mrk.json, .fcsv or .csv")
         _add_point(each, "--point", "a seed in mm; repeat it for more")
-    for each in (canal, cord, change, batch):
-        each.add_argument("--model", type=Path, metavar="FILE", help="a model from spinalseg train")
-    for each in (canal, cord, export):
+    for each in (canal, cord, levels, change, batch):
+        each.add_argument(
+            "--model",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="a model from spinalseg train; repeat it for one of another kind",
+        )
+    for each in (canal, cord, levels, export):
         each.add_argument("--series", metavar="NUMBER", help="which series of a DICOM folder, by number or UID")
     for each in (measure, export):
         each.add_argument("--structure", choices=STRUCTURES, help="what the mask shows, if it has no record")
-    for group in (table, batch):
+    for group in (table, batch.add_mutually_exclusive_group()):
+        group.add_argument("--levels", metavar="C2:C3", help="the mean over these vertebrae")
         group.add_argument(
             "--below-c2c3", type=number, metavar="MM", help="the mean over this stretch below the C2-C3 disc"
         )
@@ -113,7 +129,7 @@ def build_parser() -> ArgumentParser:
         each.add_argument(
             "--install-dependencies",
             action="store_true",
-            help="under Slicer, first install pyamg (or scikit-learn, to train)",
+            help="under Slicer, first install pyamg (or what training needs)",
         )
     return parser
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spinalseg.errors import Refusal
 from spinalseg.io.files import IMAGE_SUFFIXES, PathLike, split_name
-from spinalseg.io.masks import read_record
+from spinalseg.io.records import read_record
 from spinalseg.io.tables import column_key, read_rows
 
 _NOT_A_SCAN = re.compile(

@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from spinalseg import models
 from spinalseg.cohort.discover import find_cases
 from spinalseg.cohort.executors import run_all
 from spinalseg.cohort.review import write_review
 from spinalseg.cohort.store import Batch, CaseFolder, Outcome, Settings
 from spinalseg.cohort.work import run_case
-from spinalseg.errors import Refusal
+from spinalseg.errors import Refusal, one_of
 from spinalseg.io.files import PathLike, require_writable
+from spinalseg.measure.levels import parse_levels
+from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.progress import ProgressCallback
+from spinalseg.structures import STRUCTURES
 
 
 def run_batch(
@@ -21,19 +23,23 @@ def run_batch(
     output: PathLike,
     *,
     below_c2c3_mm: float | None = None,
-    model: PathLike | None = None,
+    levels: str | None = None,
+    model: ModelPaths = None,
     jobs: int = 0,
     scheduler: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Batch:
     """Cases whose inputs have not changed since an earlier run into `output` are not done again."""
     inputs, root = list(inputs), Path(output).absolute()
-    models.identity(models.model_path(structure, model))  # A missing model is one refusal, not one per scan.
-    batch = Batch(
-        root,
-        Settings(structure, str(Path(model).absolute()) if model else None, below_c2c3_mm),
-        find_cases(inputs, root),
-    )
+    one_of(STRUCTURES, structure, "structure")
+    if levels is not None:
+        if below_c2c3_mm is not None:
+            raise Refusal("A batch measures one stretch. Give either levels or a length below C2-C3.")
+        levels = ":".join(parse_levels(levels))
+    # A missing model is one refusal, not one per scan.
+    own = {kind: str(file.path.absolute()) for kind, file in Models(model, (structure, SPINE)).own.items()}
+    settings = Settings(structure, own.get(structure), below_c2c3_mm, levels, own.get(SPINE))
+    batch = Batch(root, settings, find_cases(inputs, root))
     try:
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -13,7 +13,7 @@ from spinalseg.io.files import write_text
 from spinalseg.io.tables import write_table
 from spinalseg.measure.profile import FIGURES
 
-FORMAT = 1
+FORMAT = 2  # Version 1 lacks the settings for levels and for the spine's model, and opens as it is.
 COLUMNS = (
     "case",
     "status",
@@ -26,6 +26,7 @@ COLUMNS = (
     "corrected",
     "image",
     "mask",
+    "notices",
 )
 
 Status = Literal["ok", "doubt", "refused", "failed"]
@@ -36,6 +37,12 @@ class Settings:
     structure: str
     model: str | None = None
     below_c2c3_mm: float | None = None
+    levels: str | None = None
+    spine_model: str | None = None
+
+    @property
+    def models(self) -> list[str]:
+        return [path for path in (self.model, self.spine_model) if path]
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,24 @@ import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from spinalseg import api, models
+from spinalseg import api
 from spinalseg.api import read_volume
-from spinalseg.cohort.store import CaseFolder, Outcome, Settings, digest
-from spinalseg.doubts import Doubt
+from spinalseg.api.measuring import with_discs
+from spinalseg.cohort.store import CaseFolder, Outcome, Settings, Status, digest
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
 from spinalseg.io.files import atomically, write_text
 from spinalseg.io.images import is_sheared
+from spinalseg.io.records import Record
 from spinalseg.io.tables import write_table
-from spinalseg.measure.levels import below_c2c3, summary
+from spinalseg.measure.levels import chosen_stretch, means
+from spinalseg.measure.profile import Profile
+from spinalseg.models import SPINE, Models
 from spinalseg.report import pictures
-from spinalseg.structures import STRUCTURES
+from spinalseg.results import AnnotatedMask
+from spinalseg.spine.discs import Disc
+from spinalseg.structures import STRUCTURES, Structure
 from spinalseg.version import VERSION
 
 FRACTIONS = "fractions.nrrd"
@@ -31,13 +36,10 @@ def run_case(folder: CaseFolder, settings: Settings) -> None:
     fingerprint = ""
     try:
         scan_digest = digest(folder.case.image)
-        files = (
-            folder.case.seeds,
-            folder.case.discs,
-            models.model_path(settings.structure, settings.model),
-            folder.correction(scan_digest),
-        )
-        facts = (VERSION, replace(settings, model=None), scan_digest, *map(digest, files))
+        files = (folder.case.seeds, folder.case.discs, folder.correction(scan_digest))
+        chosen = Models(settings.models, (settings.structure, SPINE))
+        hashes = [chosen[kind].sha256 for kind in (settings.structure, SPINE)]
+        facts = (VERSION, replace(settings, model=None, spine_model=None), scan_digest, hashes, *map(digest, files))
         fingerprint = hashlib.sha256(repr(facts).encode()).hexdigest()
         before = folder.outcome()
         if before and before.fingerprint == fingerprint and before.mask and (folder.root / before.mask).exists():
@@ -55,64 +57,82 @@ def save_correction(folder: CaseFolder, settings: Settings, fractions: Volume) -
     api.measure_mask(fractions)  # Refuses an empty mask before it replaces anything.
     path = folder.correction(digest(folder.case.image))
     path.parent.mkdir(exist_ok=True)
-    masks.write_volume(fractions, path)
+    masks.write_mask(
+        fractions, path, AnnotatedMask(fractions, STRUCTURES[settings.structure]).record() | {"corrected": True}
+    )
     run_case(folder, settings)
 
 
 def _clear(folder: CaseFolder) -> None:
     """Removes what an earlier run made, its outcome first."""
     (folder / "").mkdir(parents=True, exist_ok=True)
-    for name in ("outcome.json", "mask.nii.gz", "mask.nrrd", "mask.json", "profile.csv", FRACTIONS, *PICTURES):
+    written = ("mask.nii.gz", "mask.nrrd", "mask.json", FRACTIONS, "fractions.json", "profile.csv", *PICTURES)
+    for name in ("outcome.json", *written):
         (folder / name).unlink(missing_ok=True)
     for draft in (folder / "").glob(".spinalseg-*"):
         shutil.rmtree(draft, ignore_errors=True)
 
 
 def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Path) -> Outcome:
-    case, structure = folder.case, STRUCTURES[settings.structure]
+    case, structure, is_corrected = folder.case, STRUCTURES[settings.structure], correction.exists()
     scan = read_volume(case.image, case.series)
     mask_path = folder / ("mask.nrrd" if is_sheared(scan.grid) else "mask.nii.gz")
-    doubts: list[Doubt] = []
-    notes = []
-    if correction.exists():
-        fractions = read_volume(correction)
+    record: Record
+    if is_corrected:
+        known = AnnotatedMask(read_volume(correction), structure, _found_discs(scan, settings))
+        record = known.record() | {"corrected": True, "settings": {}}
         write_text(folder / CORRECTED, correction.name)
-        masks.write_volume(binary(fractions).placed_on(scan.grid), mask_path)
     else:
-        result = getattr(api, structure.segmenter)(scan, case.seeds, model=settings.model)
-        masks.save(result, mask_path)
-        fractions, doubts = result.fractions, result.doubts
-        if (folder / CORRECTED).exists():
-            notes.append("the scan has changed since it was corrected")
-    masks.write_volume(fractions, folder / FRACTIONS)
-    profile = api.measure_mask(fractions)
+        result = getattr(api, structure.segmenter)(scan, case.seeds, model=settings.models)
+        known, record = result.annotated, result.record()
+    for path, mask, is_soft in (
+        (mask_path, binary(known.fractions).placed_on(scan.grid), False),
+        (folder / FRACTIONS, known.fractions, True),
+    ):
+        masks.write_mask(mask, path, record | {"settings": record["settings"] | {"soft": is_soft}})
+    profile = api.measure_mask(replace(known, discs=()))
+    _draw(folder, scan, known.fractions, profile, structure)
+    doubts = list(map(str, profile.doubts))
+    if (folder / CORRECTED).exists() and not is_corrected:
+        doubts.insert(0, "the scan has changed since it was corrected")
+    measures: dict[str, object] = {
+        "doubt_mm": sum(doubt.end_mm - doubt.start_mm for doubt in profile.doubts),
+        "corrected": "yes" if is_corrected else "no",
+        "notices": " ".join(known.notices),
+    }
+    status: Status
+    try:
+        profile = with_discs(profile, case.discs, known.discs)
+        stretch = chosen_stretch(profile, settings.below_c2c3_mm, settings.levels)
+        measures |= means(profile, stretch)
+        doubts = [*stretch.doubts, *doubts]
+        status, reason = "doubt" if doubts else "ok", "; ".join(doubts)
+    except Refusal as refusal:  # The mask stands, but is not measured somewhere else instead.
+        status, reason = "refused", str(refusal)
+    write_table(folder / "profile.csv", profile.rows())
+    return Outcome(
+        status,
+        reason,
+        measures,
+        [asdict(doubt) for doubt in profile.doubts],
+        [round(area, 1) if math.isfinite(area) else None for area in profile["area_mm2"].tolist()],
+        mask_path.relative_to(folder.root).as_posix(),
+    )
+
+
+def _found_discs(scan: Volume, settings: Settings) -> tuple[Disc, ...]:
+    """A reviewer may have drawn a mask on a scan in which no spine is found."""
+    try:
+        return api.find_levels(scan, model=settings.models)
+    except Refusal:
+        return ()
+
+
+def _draw(folder: CaseFolder, scan: Volume, fractions: Volume, profile: Profile, structure: Structure) -> None:
     views = (
-        pictures.along_view(scan, fractions, profile.line, structure, doubts),
+        pictures.along_view(scan, fractions, profile.line, structure, profile.doubts),
         pictures.axial_tiles(scan, fractions, profile.line, structure),
     )
     for name, view in zip(PICTURES, views):
         with atomically(folder / name) as draft:
             view.save(draft, quality=80, subsampling=0)
-    notes += map(str, doubts)
-    outcome = Outcome(
-        "doubt" if notes else "ok",
-        "; ".join(notes),
-        {
-            "doubt_mm": sum(doubt.end_mm - doubt.start_mm for doubt in doubts),
-            "corrected": "yes" if correction.exists() else "no",
-        },
-        [asdict(doubt) for doubt in doubts],
-        [round(area, 1) if math.isfinite(area) else None for area in profile["area_mm2"].tolist()],
-        mask_path.relative_to(folder.root).as_posix(),
-    )
-    try:
-        profile = api.measure_mask(fractions, discs=case.discs) if case.discs else profile
-        measures = (
-            {"stretch": "whole mask", **summary(profile)}
-            if settings.below_c2c3_mm is None
-            else below_c2c3(profile, settings.below_c2c3_mm)
-        )
-    except Refusal as refusal:  # The mask stands, but is not measured somewhere else instead.
-        outcome, measures = replace(outcome, status="refused", reason=str(refusal)), {}
-    write_table(folder / "profile.csv", profile.rows())
-    return replace(outcome, measures=outcome.measures | measures)

@@ -3,16 +3,19 @@
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.cord.extent import Extent
 from spinalseg.cord.outline import Outline
 from spinalseg.doubts import Doubt, doubt_between, doubts_where
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.sections import Sections, ray_steps
 from spinalseg.geometry.volume import Array, Volume
+from spinalseg.spine.ends import End, doubts_at_ends
 
 UNSURE_EDGE_MM = 0.3
 SURE_PRESENCE = 0.9
 AREA_MM2 = (18.0, 135.0)
 COARSE_PIXEL_MM = 2.0
+CONUS_MM = 30.0  # Over this length the cord is meant to shrink.
 
 
 def signal_voids(image: Volume, sections: Sections) -> Array:
@@ -22,7 +25,9 @@ def signal_voids(image: Volume, sections: Sections) -> Array:
     return signal < 0.4 * expected
 
 
-def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, line: CentreLine) -> list[Doubt]:
+def find_doubts(
+    outline: Outline, presence: Array, voids: Array, extent: Extent, image: Volume, line: CentreLine
+) -> list[Doubt]:
     """`presence` and `voids` have a value per section of the outline."""
     tube, gap_mm = outline.tube, image.grid.spacing_mm[2]
     rows = np.rint(image.grid.to_ijk(line.points_ras)[:, 2] - image.grid.to_ijk(tube.sections.centres[0])[2])
@@ -31,6 +36,9 @@ def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, 
     areas = tube.areas_mm2[rows] * abs(line.tangents @ image.grid.directions[:, 2])
     change = areas / ndimage.median_filter(areas, 41, mode="reflect")
     odd = (areas < AREA_MM2[0]) | (areas > AREA_MM2[1]) | (change < 0.75) | (change > 1.25)
+    if extent.kinds[1] is End.CONUS:
+        odd &= (line.distances_mm < line.length_mm - CONUS_MM) | (areas > AREA_MM2[1])
+    is_lost = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
     clipped = (~image.grid.contains(tube.sections.ray_points(tube.radii_mm))).sum(1) > 0
     doubts = [
         *doubts_where(voids[rows], line, "signal void"),
@@ -42,6 +50,8 @@ def find_doubts(outline: Outline, presence: Array, voids: Array, image: Volume, 
         ),
         *doubts_where(odd, line, "shape at the model's limit"),
         *doubts_where(clipped[rows], line, "cut by the scan's edge"),
+        *doubts_at_ends(line, *extent.stops_before_seed, "seed beyond the cord"),
+        *doubts_at_ends(line, is_lost[0], is_lost[1], "open end"),
     ]
     if image.grid.spacing_mm[:2].max() > COARSE_PIXEL_MM:
         doubts.append(doubt_between(line, 0, line.length_mm, "area unreliable: voxels over 2 mm across the cord"))

@@ -1,19 +1,22 @@
 """From seeds to the minimal path: the corridor and its graph."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from spinalseg.cord.energy import Energy
 from spinalseg.cord.search import Graph, minimal_path
 from spinalseg.cord.shapes import HALF_SIZE, LATTICE
+from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
-from spinalseg.geometry.centreline import interpolate_rows
+from spinalseg.geometry.centreline import CentreLine, interpolate_rows
 from spinalseg.geometry.ridge import cheapest_track
 from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
 
 MAX_BOW_MM = 36.0
+CANAL_REACH_MM = 9.0
 MAX_SLOPE = 1.3  # About 52 degrees to the slices' normal.
 MAX_MOVE_MM = 16
 SEED_SLACK_MM = 4.5
@@ -23,39 +26,45 @@ _FORBIDDEN = 1e4
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """The slices between the outer seeds, and where in each the cord may be. Positions are (slice, i, j)."""
+    """The slices that the path crosses, and where in each it may be. Positions are (slice, i, j)."""
 
-    seeds: Array  # In order, on whole slices.
+    centres: Array  # One in each slice.
+    reach_mm: Array  # From each centre.
+    seeds: Array  # On whole slices. The path passes near each.
     gap_mm: float
+
+    @classmethod
+    def along(cls, canal: CentreLine, ends_ras: Array, seeds_ras: Array, stack: Stack) -> Self:
+        """Inside the canal, so that neither fat behind it nor marrow in front can lure the path away."""
+        first, last = stack.on_slices(ends_ras)[:, 0]
+        track = stack.to_track(canal.points_ras)
+        slices = np.arange(first, last + 1)
+        centres = np.column_stack([slices, interpolate_rows(slices, np.maximum.accumulate(track[:, 0]), track[:, 1:])])
+        return cls(centres, np.full(len(slices), CANAL_REACH_MM), stack.on_slices(seeds_ras), stack.gap_mm)
+
+    @classmethod
+    def between(cls, seeds: Array, gap_mm: float) -> Self:
+        """With nothing but the seeds to go by: as far from their chords as the steepest path could stray."""
+        chords = interpolate_rows(np.arange(seeds[0, 0], seeds[-1, 0] + 1), seeds[:, 0], seeds)
+        from_seed_mm = abs(chords[:, :1] - seeds[:, 0]).min(1) * gap_mm
+        return cls(chords, np.minimum(SEED_SLACK_MM + 2 + MAX_SLOPE * from_seed_mm, MAX_BOW_MM), seeds, gap_mm)
 
     @property
     def slices(self) -> slice:
-        return slice(int(self.seeds[0, 0]), int(self.seeds[-1, 0]) + 1)
-
-    @property
-    def seed_rows(self) -> Array:
-        return self.seeds[:, 0].astype(int) - self.slices.start
-
-    @property
-    def chords(self) -> Array:
-        return interpolate_rows(np.arange(self.slices.start, self.slices.stop), self.seeds[:, 0], self.seeds)
-
-    @property
-    def reach_mm(self) -> Array:
-        """From the chords, as far as the steepest path could stray."""
-        from_seed = abs(self.chords[:, :1] - self.seeds[:, 0]).min(1) * self.gap_mm
-        return np.minimum(SEED_SLACK_MM + 2 + MAX_SLOPE * from_seed, MAX_BOW_MM)
+        return slice(round(self.centres[0, 0]), round(self.centres[-1, 0]) + 1)
 
     def box(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
         reach = self.reach_mm[:, None] + HALF_SIZE
-        low, high = (self.chords[:, 1:] - reach).min(0), (self.chords[:, 1:] + reach).max(0) + 1
+        low, high = (self.centres[:, 1:] - reach).min(0), (self.centres[:, 1:] + reach).max(0) + 1
         return (self.slices, *(slice(max(int(a), 0), min(int(b), n)) for a, b, n in zip(low, high, shape[1:])))
 
-    def forbid_far_from_seeds(self, costs: Array, corners: Array, price: float) -> None:
+    def forbid_out_of_reach(self, costs: Array, corners: Array, price: float) -> None:
         """In place, on costs whose slices' windows start at `corners`."""
-        for row, seed in zip(self.seed_rows, self.seeds[:, 1:]):
-            i, j = np.indices(costs.shape[1:3]) + (corners[row] - seed)[:, None, None]
-            costs[row, np.hypot(i, j) > SEED_SLACK_MM] = price
+        centres, reach_mm = self.centres[:, 1:].copy(), self.reach_mm.copy()
+        rows = self.seeds[:, 0].astype(int) - self.slices.start
+        centres[rows], reach_mm[rows] = self.seeds[:, 1:], SEED_SLACK_MM
+        i, j = (np.arange(count) + offsets[:, None] for count, offsets in zip(costs.shape[1:3], (corners - centres).T))
+        costs[np.hypot(i[:, :, None], j[:, None]) > reach_mm[:, None, None]] = price
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +84,12 @@ def find_path(
     """The exact 6-D minimum within a corridor round the mean shape's best track. `energy` starts at pixel `corner`."""
     moves = move_costs(span.gap_mm, energy.move_weight)
     guide_costs = energy.of_mean_shape()
-    span.forbid_far_from_seeds(guide_costs, np.tile(corner, (len(guide_costs), 1)), _FORBIDDEN)
+    span.forbid_out_of_reach(guide_costs, np.tile(corner, (len(guide_costs), 1)), _FORBIDDEN)
     guide = cheapest_track(guide_costs, moves)[0][:, 1:]
     size = np.minimum(2 * corridor_mm + 1, guide_costs.shape[1:])
     corners = np.clip(guide - corridor_mm, 0, guide_costs.shape[1:] - size)
     costs = energy.in_corridor(corners, tuple(size))
-    span.forbid_far_from_seeds(costs, corners + corner, np.inf)
+    span.forbid_out_of_reach(costs, corners + corner, np.inf)
     path = minimal_path(Graph(costs, corners + corner, moves, LATTICE), progress)
     if path is None:
         raise Refusal(

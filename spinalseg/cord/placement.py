@@ -32,9 +32,9 @@ def path_tube(path: CordPath, shapes: Array, ends_ras: Array, stack: Stack) -> t
     return Tube(sections, along[:, 2:]), rows
 
 
-def path_mask(path: CordPath, shapes: Array, extent: slice, stack: Stack) -> Volume:
+def path_mask(path: CordPath, shapes: Array, stack: Stack) -> Volume:
     """The paper's result: the path's probabilistic shapes, on the search's grid."""
-    track, shapes = path.track[extent], shapes[path.shapes[extent]]
+    track, shapes = path.track, shapes[path.shapes]
     corner = track.min(0)
     k, i, j = (track - corner).T
     mask = np.zeros((i.max() + SIZE[0], j.max() + SIZE[1], len(k)), np.float32)

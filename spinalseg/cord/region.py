@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from spinalseg.geometry.volume import Array
-from spinalseg.networks import Network
+from spinalseg.networks import Network, sigmoid
 from spinalseg.progress import Progress
 
 BLOCK = 4  # The network answers for 4 x 4 pixels at once, which makes it 16 times cheaper.
@@ -12,7 +13,16 @@ NEIGHBOUR_MM = 4.0
 WINDOWS = ((1, 12, 0), (2, 14, 0), (4, 13, 0), (2, 8, -1), (2, 8, 1))  # Pixel size, width, and which slice.
 FEATURE_COUNT = sum(width**2 for _, width, _ in WINDOWS)
 MAX_LOG_ODDS = 4.0
+CORE_PX = (5, 3)  # Fits inside a small or flattened cord.
 _MARGIN = 24
+
+
+def windows_on(slices: Array, track: Array, half_px: int) -> Array:
+    """Squares round the track's points, continued past the stack's edge with its last pixels."""
+    k, i, j = np.rint(track).astype(int).T
+    span = np.arange(-half_px, half_px + 1)
+    i, j = (np.clip(centre[:, None] + span, 0, n - 1) for centre, n in zip((i, j), slices.shape[1:]))
+    return slices[k[:, None, None], i[:, :, None], j[:, None, :]]
 
 
 class Patches:
@@ -58,6 +68,12 @@ class CordMap:
         """The whole stack. Pixels not yet computed read as surely not cord."""
         count, across, deep = self._shape
         return self._log_odds.reshape(count, -1, self._log_odds.shape[3] * BLOCK)[:, :across, :deep]
+
+    def presence(self, track: Array, slack_px: int = 2) -> Array:
+        """The probability of a cord's core within `slack_px` of each point (slice, i, j), once that is computed."""
+        margin = max(CORE_PX) // 2
+        windows = sigmoid(windows_on(self.log_odds, track, slack_px + margin))
+        return ndimage.uniform_filter(windows, (1, *CORE_PX))[:, margin:-margin, margin:-margin].max((1, 2))
 
     def compute_round(self, track: Array, reach_px: Array | float, progress: Progress) -> None:
         """Within a distance of the points (slice, i, j)."""

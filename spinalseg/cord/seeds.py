@@ -38,9 +38,3 @@ class Seeds:
 
     def name(self, index: int | np.integer) -> str:
         return describe(self.numbers[index], self.points_ras[index])
-
-    def on_slices(self, stack: Stack) -> Array:
-        """As (slice, i, j) of the search's grid."""
-        track = stack.to_track(self.points_ras)
-        track[:, 0] = np.clip(np.rint(track[:, 0]), 0, len(stack.slices) - 1)
-        return track

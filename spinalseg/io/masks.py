@@ -1,47 +1,29 @@
-"""The one writer of masks, and the record that goes beside each."""
+"""The one writer of masks."""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
 from spinalseg.geometry.itk import to_itk
-from spinalseg.geometry.volume import Array, Grid, Volume
+from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.io.files import PathLike, atomically, require_writable, split_name
 from spinalseg.io.images import is_sheared, nifti_is_whole, opened, quiet_itk
 from spinalseg.io.lps import FLIP
-from spinalseg.results import RECORD_FORMAT, Segmentation
+from spinalseg.io.records import Record, grid_record, parse_record, record_path
+from spinalseg.results import Segmentation
 from spinalseg.structures import STRUCTURES, Structure
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
 
 
-def record_path(mask_path: Path) -> Path:
-    return mask_path.with_name(split_name(mask_path)[0] + ".json")
-
-
-def read_record(mask_path: Path) -> dict[str, Any] | None:
-    """The record beside a mask, if there is one of ours."""
-    try:
-        record = json.loads(record_path(mask_path).read_bytes())
-    except (OSError, ValueError):
+def coded_structure(mask_path: Path) -> Structure | None:
+    """What a .seg.nrrd file shows, by its one segment's code."""
+    if split_name(mask_path)[1] != ".seg.nrrd":
         return None
-    return record if isinstance(record, dict) and record.get("program") == "spinalseg" and "format" in record else None
-
-
-def recorded_probes(mask_path: Path) -> Array | None:
-    rows = (read_record(mask_path) or {}).get("probes")
-    return np.loadtxt(rows, ndmin=2) if rows else None
-
-
-def named_structure(mask_path: Path) -> Structure | None:
-    """What a mask shows, by its record or its one segment's code."""
-    if (record := read_record(mask_path)) and record["format"] <= RECORD_FORMAT:
-        return STRUCTURES.get(record.get("structure", ""))
     with opened(mask_path) as reader:
         tags = reader.GetMetaData("Segment0_Tags") if reader.HasMetaDataKey("Segment0_Tags") else ""
     return next((structure for structure in STRUCTURES.values() if f"^{structure.snomed_code}^" in tags), None)
@@ -61,7 +43,7 @@ def require_mask_target(
             "Write the mask as .nrrd."
         )
     require_writable(path, inputs)
-    if record_path(path).exists() and read_record(path) is None:
+    if record_path(path).exists() and parse_record(record_path(path)) is None:
         raise Refusal(
             f"The mask's record would overwrite {record_path(path)}, which is another kind of file. "
             "Choose another name."
@@ -74,9 +56,15 @@ def save(result: Segmentation, path: PathLike, soft: bool = False) -> None:
     require_mask_target(path, soft, grid=result.grid)
     record = result.record()
     record["settings"] = record["settings"] | {"soft": soft}
+    write_mask(result.mask(soft), path, record)
+
+
+def write_mask(mask: Volume, path: Path, record: Record) -> None:
+    """Writes any mask of ours, with its record."""
     with atomically(record_path(path)) as draft:
+        record = record | {"suffix": split_name(path)[1], "grid": grid_record(mask.grid)}
         draft.write_text(json.dumps(record, indent=1), "utf-8")
-        write_volume(result.mask(soft), path, result.structure)
+        write_volume(mask, path, STRUCTURES.get(record["structure"]))
 
 
 def write_volume(volume: Volume, path: PathLike, structure: Structure | None = None) -> None:

@@ -1,11 +1,12 @@
 """The one reader of points: Slicer's .mrk.json and .fcsv files, and its tables of control points."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from spinalseg.errors import Refusal
 from spinalseg.geometry.points import Points
-from spinalseg.io.files import PathLike, read_bytes, write_text
+from spinalseg.io.files import PathLike, read_bytes, require_writable, write_text
 from spinalseg.io.lps import flip_lps
 from spinalseg.io.tables import column_key, parse_number, read_rows
 
@@ -22,6 +23,13 @@ def read_points(path: PathLike) -> Points:
     if path.suffix.lower() not in (".json", ".fcsv", ".csv", ".tsv", ".txt"):
         raise Refusal(f"{path} is not a file of points. Save them from Slicer as .mrk.json or .fcsv.")
     return _from_json(path) if path.suffix.lower() == ".json" else _from_table(path)
+
+
+def require_points_target(path: Path, inputs: Iterable[PathLike | None]) -> None:
+    """Finds before the work what would stop `write_points`."""
+    if not path.name.lower().endswith(".mrk.json"):
+        raise Refusal(f"{path.name} is not a Slicer point list. End its name in .mrk.json.")
+    require_writable(path, inputs)
 
 
 def write_points(points: Points, path: PathLike) -> None:

@@ -1,148 +1,233 @@
-"""The same stretch in everyone: distances from the C2-C3 disc, and vertebral levels.
-
-Levels count as in Spinal Cord Toolbox: C1 is 1 and T1 is 8, and disc k lies above vertebra k.
-"""
+"""The same stretch in everyone: vertebral levels, and distances from the C2-C3 disc."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from spinalseg.errors import Refusal
-from spinalseg.geometry.points import Points
-from spinalseg.geometry.volume import Array, Volume
-from spinalseg.measure.profile import FIGURES, Profile
+from spinalseg.geometry.volume import Array
+from spinalseg.measure.profile import FIGURES, Level, Profile
+from spinalseg.spine.anatomy import C1_HEIGHT_MM, HEIGHTS_MM, SPINE, usual_vertebra
+from spinalseg.spine.discs import GUESS_MARK, MAX_ASIDE_MM, Disc, combined, disagreements
 from spinalseg.structures import Structure
 
-VERTEBRAE = [
-    "",
-    *(f"{part}{n}" for part, count in (("C", 7), ("T", 12), ("L", 5), ("S", 5)) for n in range(1, count + 1)),
-]
-C2_C3 = 3
-MAX_DISC_DISTANCE_MM = 45.0
 MIN_COVERAGE = 0.9
 
 
-def disc_number(label: str) -> int | None:
-    """Reads "C2-C3", "c2/3" or "3"."""
-    text = label.strip().upper()
-    if text.isdigit():
-        return int(text) if 0 < int(text) < len(VERTEBRAE) else None
-    match = re.fullmatch(r"([CTL]\d+)\W*([CTLS]?)(\d+)", text)
-    if (
-        match
-        and match[1] in VERTEBRAE
-        and VERTEBRAE[number := VERTEBRAE.index(match[1]) + 1].endswith(match[2] + match[3])
-    ):
-        return number
-    return None
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The sections that one row of means is taken over."""
+
+    title: dict[str, object]  # The row's first cells.
+    within: Array
+    vertebrae: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # About where it lies. Those about the mask there come from the profile.
 
 
-def discs_from_points(points: Points) -> dict[int, Array]:
-    """A lone point that names no disc is taken as C2-C3."""
-    numbers = [disc_number(label) for label in points.labels]
-    if numbers == [None]:
-        return {C2_C3: points.ras[0]}
-    if not numbers or None in numbers or len(set(numbers)) < len(numbers):
-        found = ", ".join(f'"{label}"' for label in points.labels) or "none"
-        raise Refusal(
-            f"Each disc point needs its own disc as its label, such as C2-C3; the labels are {found}. Rename them."
+def with_levels(profile: Profile, given: Sequence[Disc], found: Sequence[Disc]) -> Profile:
+    """Adds "level" between neighbouring discs, and "from_c2c3_mm" (positive below it) if that disc is certain.
+
+    `given` are the user's own discs, which win over those that were `found` in the scan.
+    """
+    discs = combined(given, found)
+    places_mm = _places_mm(profile, discs)
+    clashes = tuple(disagreements(given, found))
+
+    def doubts_of(*borders: Disc) -> tuple[str, ...]:
+        return (*clashes, *(f"{disc.name} is a guess" for disc in borders if disc.is_guess))
+
+    between = [
+        Level(
+            upper.below, places_mm[upper], places_mm[lower], upper.is_guess or lower.is_guess, doubts_of(upper, lower)
         )
-    return {number: point for number, point in zip(numbers, points.ras) if number}
+        for upper, lower in pairwise(places_mm)
+        if upper.below == lower.above
+    ]
+    levels, anchor = list(between), None
+    size = float(np.median([_size(level) for level in between] or [1.0]))
+    for disc, place_mm in places_mm.items():
+        from_disc = Level(disc.below, place_mm, place_mm, disc.is_guess, doubts_of(disc))
+        if disc.name == "C2-C3":
+            anchor, levels = from_disc, _with_top_two(levels, from_disc, size)
+        elif disc.below == "S1":
+            levels = _with_sacrum(levels, from_disc, size)
+    profile = replace(profile, levels=tuple(levels), c2c3=anchor, disc_doubts=clashes)
+    # With a whole list of the user's own, only the levels between its discs are listed.
+    profile = _with_level_columns(profile, between if len(given) > 1 and len(discs) == len(given) else levels)
+    if anchor and not anchor.is_guess:
+        return profile.with_columns(from_c2c3_mm=profile["distance_mm"] - anchor.start_mm)
+    return profile
 
 
-def discs_from_image(labels: Volume, profile: Profile) -> dict[int, Array]:
-    """From one of the toolbox's files: a voxel or so at each disc, or a mask whose values are levels."""
-    from scipy.spatial import KDTree  # Slow to import, and only needed here.
-
-    ijk = np.argwhere(labels.voxels > 0)
-    values, ras = np.rint(labels.voxels[tuple(ijk.T)]).astype(int), labels.grid.to_ras(ijk)
-    numbers = [int(number) for number in np.unique(values) if 0 < number < len(VERTEBRAE)]
-    if not numbers or len(np.unique(values)) > 40:
-        raise Refusal(
-            "The levels file holds no vertebral levels. Give the toolbox's labelled cord, or its disc labels."
-        )
-    if np.median([np.ptp(ras[values == number, 2]) for number in numbers]) < 6:
-        return {number: ras[values == number].mean(0) for number in numbers}
-    # A disc is known only where one level gives way to the next; the outer two may be cut short.
-    line = profile.line.extended(400, 400)
-    along_mm = line.distances_mm[KDTree(line.points_ras).query(ras)[1]]
-    distances = {number: along_mm[values == number] for number in numbers}
-    return {
-        number: line.at((_outer_edge(distances[number - 1], 1) + _outer_edge(distances[number], -1)) / 2)
-        for number in numbers
-        if number - 1 in numbers
-    }
-
-
-def _outer_edge(distances_mm: Array, side: int) -> float:
-    """The end of an evenly filled stretch, from its mean and spread, which a slanted boundary hardly moves."""
-    return float(distances_mm.mean() + side * np.sqrt(3) * distances_mm.std())
-
-
-def with_levels(profile: Profile, discs: dict[int, Array]) -> Profile:
-    """Adds "level" between neighbouring discs, and "from_c2c3_mm" (positive below it) if that disc is given."""
-    places = {}
-    for number, point in sorted(discs.items()):
-        places[number], aside_mm = profile.line.locate(point)
-        if aside_mm > MAX_DISC_DISTANCE_MM and 0 <= places[number] <= profile.line.length_mm:
+def _places_mm(profile: Profile, discs: Sequence[Disc]) -> dict[Disc, float]:
+    places_mm = {}
+    for disc in discs:
+        places_mm[disc], aside_mm = profile.line.locate(disc.ras)
+        if aside_mm > MAX_ASIDE_MM and 0 <= places_mm[disc] <= profile.line.length_mm:
             raise Refusal(
-                f"The disc above {VERTEBRAE[number]} is {aside_mm:.0f} mm from the mask. "
+                f"The disc above {disc.below} is {aside_mm:.0f} mm from the mask. "
                 "Check that the discs belong to this scan."
             )
-    on_line = [mm for mm in places.values() if 0 <= mm <= profile.line.length_mm]
-    if (np.diff(on_line) <= 0).any():
+    if (np.diff([mm for mm in places_mm.values() if 0 <= mm <= profile.line.length_mm]) <= 0).any():
         raise Refusal("The discs are out of order along the spine. Check their labels.")
-    distances = profile["distance_mm"]
-    level, coverage = np.full(len(distances), "", object), np.full(len(distances), np.nan)
-    for number in places.keys() & {number - 1 for number in places}:
-        within = (distances >= places[number]) & (distances < places[number + 1])
-        level[within] = VERTEBRAE[number]
-        coverage[within] = min((within & profile.whole).sum() / max(places[number + 1] - places[number] - 1, 1), 1)
-    if (level != "").any():
-        profile = profile.with_columns(level=level, level_coverage=coverage)
-    return profile.with_columns(from_c2c3_mm=distances - places[C2_C3]) if C2_C3 in places else profile
+    return places_mm
 
 
-def summary(profile: Profile, where: Array | bool = True) -> dict[str, object]:
-    """Means over whole sections."""
-    used = profile.whole & where
-    names = [*FIGURES, *(["occupation_ratio"] if "occupation_ratio" in profile.columns else [])]
-    spread = float(profile["area_mm2"][used].std()) if used.any() else np.nan
-    return {"length_mm": float(used.sum()), **{name: profile.mean(name, used) for name in names}, "area_sd_mm2": spread}
+def _size(level: Level) -> float:
+    """Its height over the usual one."""
+    height_mm = level.end_mm - level.start_mm
+    return float(np.clip(height_mm / HEIGHTS_MM.get(usual_vertebra(level.name), abs(height_mm) + 1e-9), 0.5, 1.3))
 
 
-def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
-    """The mean over a stretch that starts at the disc. A negative length runs upwards from it."""
-    if "from_c2c3_mm" not in profile.columns:
-        raise Refusal(
-            "This stretch needs the C2-C3 disc as its anchor, and it is not among the discs given. Place a point on it."
+def _with_top_two(levels: list[Level], c2c3: Level, size: float) -> list[Level]:
+    """No disc borders C1, so C1 and C2 take their usual heights at this spine's size, unless the user marked them."""
+    named, lower = {level.name: level for level in levels}, c2c3
+    for name, height_mm in (("C2", HEIGHTS_MM["C2"]), ("C1", C1_HEIGHT_MM)):
+        lower = named.get(name) or replace(
+            lower, name=name, start_mm=lower.start_mm - size * height_mm, end_mm=lower.start_mm
         )
-    start_mm, end_mm = sorted((0.0, length_mm))
-    within = (profile["from_c2c3_mm"] >= start_mm) & (profile["from_c2c3_mm"] < end_mm)
-    covered = (within & profile.whole).sum()
-    if covered < MIN_COVERAGE * abs(length_mm) or not covered:
-        raise Refusal(
-            f"The mask covers only {covered} of the {abs(length_mm):g} mm from C2-C3. "
-            "Segment further, or ask for a shorter stretch."
+        levels = levels if name in named else [lower, *levels]
+    return levels
+
+
+def _with_sacrum(levels: list[Level], lowest_disc: Level, size: float) -> list[Level]:
+    """The same for S1 and S2, which are fused."""
+    named, upper = {level.name: level for level in levels}, lowest_disc
+    for name in ("S1", "S2"):
+        upper = named.get(name) or replace(
+            upper, name=name, start_mm=upper.end_mm, end_mm=upper.end_mm + size * HEIGHTS_MM[name]
         )
-    return {
-        "stretch": f"{abs(length_mm):g} mm {'below' if length_mm > 0 else 'above'} C2-C3",
-        **summary(profile, within),
-    }
+        levels = levels if name in named else [*levels, upper]
+    return levels
 
 
-def level_rows(profile: Profile, structure: Structure) -> list[dict[str, object]]:
+def _with_level_columns(profile: Profile, levels: Sequence[Level]) -> Profile:
+    names, coverage = np.full(len(profile.whole), "", object), np.full(len(profile.whole), np.nan)
+    for level in levels:
+        within = _between(profile, level.start_mm, level.end_mm)
+        names[within] = level.name + GUESS_MARK * level.is_guess
+        coverage[within] = min((within & profile.whole).sum() / max(level.end_mm - level.start_mm - 1, 1), 1)
+    return profile.with_columns(level=names, level_coverage=coverage) if (names != "").any() else profile
+
+
+def _between(profile: Profile, start_mm: float, end_mm: float) -> Array:
+    return (profile["distance_mm"] >= start_mm) & (profile["distance_mm"] < end_mm)
+
+
+def whole_mask(profile: Profile) -> Stretch:
+    return Stretch({"stretch": "whole mask"}, np.ones_like(profile.whole))
+
+
+def stretch_below_c2c3(profile: Profile, length_mm: float) -> Stretch:
+    """One that starts at the disc. A negative length runs upwards from it."""
+    if profile.c2c3 is None:
+        raise Refusal(
+            "This stretch needs the C2-C3 disc as its anchor, and it is not among the discs given or found. "
+            "If the scan shows it, place a point on it."
+        )
+    within = _between(profile, *sorted((profile.c2c3.start_mm, profile.c2c3.start_mm + length_mm)))
+    _require_covered(profile, within, abs(length_mm), "from C2-C3")
+    title = f"{abs(length_mm):g} mm {'below' if length_mm > 0 else 'above'} C2-C3"
+    return Stretch({"stretch": title}, within, doubts=profile.c2c3.doubts)
+
+
+def parse_levels(text: str) -> tuple[str, str]:
+    """The first and the last vertebra of "C2:C3", or of "C3" alone."""
+    names = re.split(r"\s*:\s*", text.strip().upper())
+    if len(names) > 2 or not all(name and name in SPINE for name in names):
+        raise Refusal(f'"{text}" is not a range of vertebrae. Write one as C3, or the first and the last as C2:C3.')
+    first, last = sorted((names[0], names[-1]), key=SPINE.index)
+    return first, last
+
+
+def stretch_of_levels(profile: Profile, text: str) -> Stretch:
+    """From the top of the first vertebra to the bottom of the last, as Spinal Cord Toolbox's `-vert` takes it."""
+    first, last = parse_levels(text)
+    levels = {level.name: level for level in profile.levels}
+    if missing := [name for name in (first, last) if name not in levels]:
+        known = f"only {profile.levels[0].name} to {profile.levels[-1].name}" if levels else "no level"
+        raise Refusal(
+            f"{missing[0]} is not among the levels: the discs given or found mark {known}. "
+            "Ask for other levels, or give the discs above and below it."
+        )
+    name = first if first == last else f"{first}:{last}"
+    start_mm, end_mm = levels[first].start_mm, levels[last].end_mm
+    within = _between(profile, start_mm, end_mm)
+    _require_covered(profile, within, end_mm - start_mm - 1, f"of {name}")
+    is_guess = levels[first].is_guess or levels[last].is_guess
+    doubts = tuple(dict.fromkeys(levels[first].doubts + levels[last].doubts))
+    return Stretch({"stretch": name + GUESS_MARK * is_guess}, within, tuple(dict.fromkeys((first, last))), doubts)
+
+
+def chosen_stretch(profile: Profile, below_c2c3_mm: float | None, levels: str | None) -> Stretch:
+    """The one that the options ask for, or else the whole mask."""
+    if levels is not None:
+        return stretch_of_levels(profile, levels)
+    return whole_mask(profile) if below_c2c3_mm is None else stretch_below_c2c3(profile, below_c2c3_mm)
+
+
+def each_level(profile: Profile) -> list[Stretch]:
+    """Those of the "level" column, however little of each the mask covers."""
     if "level" not in profile.columns:
         raise Refusal(
             "A level needs the discs above and below it, and no two neighbouring discs along the mask were "
-            "given. Add them."
+            "given or found. Add them."
         )
+    levels = {level.name: level for level in profile.levels}
+    return [
+        Stretch({"level": label}, profile["level"] == label, (level.name,), level.doubts)
+        for label in filter(None, dict.fromkeys(profile["level"]))
+        for level in [levels[label.removesuffix(GUESS_MARK)]]
+    ]
+
+
+def _require_covered(profile: Profile, within: Array, length_mm: float, place: str) -> None:
+    covered_mm = (within & profile.whole).sum()
+    if covered_mm < MIN_COVERAGE * length_mm or not covered_mm:
+        raise Refusal(
+            f"The mask covers only {covered_mm} of the {length_mm:.0f} mm {place}. "
+            "Segment further, or ask for a shorter stretch."
+        )
+
+
+def means(profile: Profile, stretch: Stretch) -> dict[str, object]:
+    """A row of means over the stretch's whole sections. Its last cell holds every doubt that bears on them."""
+    used = profile.whole & stretch.within
+    names = [*FIGURES, *(["occupation_ratio"] if "occupation_ratio" in profile.columns else [])]
+    return {
+        **stretch.title,
+        "length_mm": float(used.sum()),
+        **{name: profile.mean(name, used) for name in names},
+        "area_sd_mm2": float(profile["area_mm2"][used].std()) if used.any() else np.nan,
+        "doubts": "; ".join(doubts_of(profile, stretch)),
+    }
+
+
+def doubts_of(profile: Profile, stretch: Stretch) -> list[str]:
+    return [*stretch.doubts, *map(str, profile.doubts_within(stretch.within))]
+
+
+def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
+    """The means over a stretch that starts at the C2-C3 disc. A negative length runs upwards from it."""
+    return means(profile, stretch_below_c2c3(profile, length_mm))
+
+
+def over_levels(profile: Profile, levels: str) -> dict[str, object]:
+    """The means over one vertebra, as "C3", or over several, as "C2:C3"."""
+    return means(profile, stretch_of_levels(profile, levels))
+
+
+def level_rows(profile: Profile, structure: Structure | None) -> list[dict[str, object]]:
+    """A row of means for each level, with the structure's healthy range if it has one."""
     rows = []
-    for name in filter(None, dict.fromkeys(profile["level"])):
-        within = profile["level"] == name
-        row = {"level": name, **summary(profile, within), "level_coverage": float(profile["level_coverage"][within][0])}
-        if structure.healthy_mm2:
-            mean, sd = structure.healthy_mm2.get(name, (np.nan, np.nan))
+    for stretch in each_level(profile):
+        row = means(profile, stretch) | {"level_coverage": float(profile["level_coverage"][stretch.within][0])}
+        if structure and structure.healthy_mm2:
+            mean, sd = structure.healthy_mm2.get(stretch.vertebrae[0], (np.nan, np.nan))
             row |= {"healthy_low_mm2": mean - 2 * sd, "healthy_high_mm2": mean + 2 * sd}
+        row["doubts"] = row.pop("doubts")  # It stays the last cell.
         rows.append(row)
     return rows

@@ -28,6 +28,7 @@ class Narrowing:
     reference_above_mm: float
     reference_below_mm: float
     compression_percent: float
+    doubts: str
 
 
 def find_narrowings(profile: Profile) -> list[Narrowing]:
@@ -58,6 +59,7 @@ def find_narrowings(profile: Profile) -> list[Narrowing]:
                 reference_above_mm=references[0],
                 reference_below_mm=references[1],
                 compression_percent=float(100 * (1 - depths[site] / reference)),
+                doubts=profile.doubts_at(site),
             )
         )
     return narrowings

@@ -1,11 +1,13 @@
 """A mask's profile: its figures in true planes across a smooth centre line, every millimetre."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.doubts import Doubt, doubt_between
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows
 from spinalseg.geometry.sections import Sections, ray_steps
@@ -13,10 +15,23 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.figures import section_figures
 from spinalseg.measure.masks import without_strays
 from spinalseg.progress import Progress, on_two_cores
+from spinalseg.structures import Structure
 
 FIGURES = ("area_mm2", "diameter_ap_mm", "diameter_rl_mm", "eccentricity", "solidity")
 SMOOTHING_MM = 8.0
 MAX_RADIUS_MM = 40.0
+END_SLACK_MM = 3.0  # Two lines through one mask may end this far apart.
+
+
+@dataclass(frozen=True)
+class Level:
+    """A vertebra's stretch of a profile's line, which may run on past the line's ends."""
+
+    name: str
+    start_mm: float
+    end_mm: float
+    is_guess: bool
+    doubts: tuple[str, ...]  # About its name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +40,12 @@ class Profile:
 
     line: CentreLine
     columns: dict[str, Array]
+    structure: Structure | None = None
+    doubts: tuple[Doubt, ...] = ()  # Along this line.
+    notices: tuple[str, ...] = ()
+    levels: tuple[Level, ...] = ()
+    c2c3: Level | None = None  # That disc, as a stretch of no length.
+    disc_doubts: tuple[str, ...] = ()  # Where the user's discs disagree with the scan.
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -36,8 +57,28 @@ class Profile:
     def with_columns(self, **columns: Array) -> Self:
         return replace(self, columns=self.columns | columns)
 
+    def with_doubts(self, doubts: Iterable[Doubt]) -> Self:
+        """Adds doubts that were raised along another line, such as the one that the mask was made along."""
+        moved = []
+        for doubt in doubts:
+            middle_mm, half_mm = self.line.locate(doubt.centre_ras)[0], (doubt.end_mm - doubt.start_mm) / 2
+            if -half_mm - END_SLACK_MM <= middle_mm <= self.line.length_mm + half_mm + END_SLACK_MM:
+                moved.append(doubt_between(self.line, middle_mm - half_mm, middle_mm + half_mm, doubt.reason))
+        return replace(self, doubts=(*self.doubts, *moved))
+
+    def doubts_within(self, where: Array) -> list[Doubt]:
+        """Those that touch any of the chosen sections."""
+        return [doubt for doubt in self.doubts if where[int(doubt.start_mm) : int(np.ceil(doubt.end_mm)) + 1].any()]
+
+    def doubts_at(self, row: int) -> str:
+        """The reasons for doubt at one section, as a table's cell."""
+        reasons = [doubt.reason for doubt in self.doubts_within(self["distance_mm"] == row)]
+        return "; ".join([*self.disc_doubts, *reasons])
+
     def rows(self) -> list[dict[str, object]]:
-        return [dict(zip(self.columns, row)) for row in zip(*(column.tolist() for column in self.columns.values()))]
+        """A table with a row for each section. The last column holds its doubts."""
+        cells = zip(*(column.tolist() for column in self.columns.values()))
+        return [dict(zip(self.columns, each), doubts=self.doubts_at(row)) for row, each in enumerate(cells)]
 
     def mean(self, name: str = "area_mm2", where: Array | bool = True) -> float:
         values = self[name][np.isfinite(self[name]) & where]

@@ -3,8 +3,10 @@
 import numpy as np
 
 from spinalseg.geometry.volume import Grid
-from spinalseg.measure.levels import VERTEBRAE
+from spinalseg.measure.levels import Stretch, means
 from spinalseg.measure.profile import Profile
+from spinalseg.spine.anatomy import VERTEBRAE
+from spinalseg.spine.discs import GUESS_MARK
 
 _NAMES = {
     "area_mm2": "MEAN(area)",
@@ -14,25 +16,28 @@ _NAMES = {
     "eccentricity": "MEAN(eccentricity)",
     "solidity": "MEAN(solidity)",
     "length_mm": "SUM(length)",
+    "doubts": "doubts",
 }
 
 
-def toolbox_row(row: dict[str, object], profile: Profile, upright: Grid, filename: str) -> dict[str, object]:
-    """A row of a profile, of a level or of a stretch. Slices count upwards from the image's lowest."""
-    if "distance_mm" in row:
-        within = profile["distance_mm"] == row["distance_mm"]
-        row = {"length_mm": 1.0, "area_sd_mm2": 0.0} | row
-    elif "level" in row:
-        within = profile["level"] == row["level"]
-    else:
-        length_mm, _, side, _ = str(row["stretch"]).split()
-        along = profile["from_c2c3_mm"] * (1 if side == "below" else -1)
-        within = (along >= 0) & (along < float(length_mm))
-    slices = np.rint(upright.to_ijk(profile.line.points_ras[within])[:, 2]).astype(int)
-    level = str(row.get("level", ""))
+def each_section(profile: Profile) -> list[Stretch]:
+    """The profile's own rows, as stretches of 1 mm."""
+    levels = {level.name: level for level in profile.levels}
+    stretches = []
+    for row, label in enumerate(profile.columns.get("level", [""] * len(profile.whole))):
+        level = levels.get(label.removesuffix(GUESS_MARK))
+        within = profile["distance_mm"] == row
+        stretches.append(Stretch({}, within, (level.name,), level.doubts) if level else Stretch({}, within))
+    return stretches
+
+
+def toolbox_row(profile: Profile, stretch: Stretch, upright: Grid, filename: str) -> dict[str, object]:
+    """Slices count upwards from the image's lowest. T13 and L6 have no number there, so they keep their names."""
+    row = means(profile, stretch)
+    slices = np.rint(upright.to_ijk(profile.line.points_ras[stretch.within])[:, 2]).astype(int)
     return {
         "Filename": filename,
         "Slice (I->S)": ":".join(map(str, dict.fromkeys((slices.min(), slices.max())))),
-        "VertLevel": VERTEBRAE.index(level) or "",
+        "VertLevel": ":".join(str(VERTEBRAE.index(name)) if name in VERTEBRAE else name for name in stretch.vertebrae),
         **{theirs: row[ours] for ours, theirs in _NAMES.items()},
     }

@@ -22,6 +22,7 @@ from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.jobs import Placed
 from spinalseg.scene.segments import Segment, latest_segment, scan_of
+from spinalseg.spine.discs import describe_discs
 from spinalseg.structures import Structure
 
 
@@ -173,7 +174,14 @@ class Panel(VTKObservationMixin):
             views.show_result(node, scan, result.line)
         verdict = tr("Check the stretches below.") if result.doubts else tr("No doubts.")
         self.runner.say(
-            " ".join([f"{result.structure.name}, {result.line.length_mm:.0f} mm.", verdict, *result.notices])
+            " ".join(
+                [
+                    f"{result.structure.name}, {result.line.length_mm:.0f} mm.",
+                    describe_discs(result.discs),
+                    verdict,
+                    *result.notices,
+                ]
+            )
         )
         self.refresh()
 

@@ -19,6 +19,7 @@ from spinalseg.panel.selection import Selection
 from spinalseg.scene import frames, tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
+from spinalseg.spine.anatomy import VERTEBRAE
 from spinalseg.structures import CANAL
 
 PROFILE, STRETCH, LEVELS, NARROWINGS = range(4)  # In the order of the form's list.
@@ -38,7 +39,7 @@ class MeasureSection(VTKObservationMixin):
             self._ui.discButton,
             self._ui.discsChoice,
             "Discs",
-            lambda count: ["-".join(levels.VERTEBRAE[2 + count : 4 + count])],
+            lambda count: ["-".join(VERTEBRAE[2 + count : 4 + count])],
         )
         self._ui.measureButton.connect("clicked()", self._on_measure)
         self._ui.measureTable.connect("selectionChanged()", self._on_row_selected)
@@ -74,9 +75,7 @@ class MeasureSection(VTKObservationMixin):
             raise Refusal(tr("There is no segment to measure. Press Apply first."))
         canal = latest_segment(ui.canalChoice.currentNode(), CANAL)
         discs = frames.read_points(ui.discsChoice.currentNode())
-        profile = api.measure_mask(
-            segment.world_fractions(), discs=discs or None, canal=canal.world_fractions() if canal else None
-        )
+        profile = api.measure_mask(segment.annotated(), discs=discs or None, canal=canal.annotated() if canal else None)
         kind = ui.tableChoice.currentIndex
         rows = self._rows(profile, kind)
         profile_table = tables.put_table(segment.node, "profile", profile.rows())
@@ -84,11 +83,13 @@ class MeasureSection(VTKObservationMixin):
             profile_table if kind == PROFILE else tables.put_table(segment.node, "measures", rows)
         )
         ui.measureTable.visible = bool(rows)
-        means = rows[0] if kind == STRETCH else levels.summary(profile)
+        stretch = levels.chosen_stretch(profile, ui.stretchChoice.value if kind == STRETCH else None, None)
+        means = levels.means(profile, stretch)
         headline = f"Mean area {means['area_mm2']:.1f} mm2 over {means['length_mm']:.0f} mm."
-        ui.measureLabel.text = (
-            f"{narrowest_place(profile)} Local narrowings: {len(rows)}." if kind == NARROWINGS else headline
-        )
+        if kind == NARROWINGS:
+            headline = f"{narrowest_place(profile)} Local narrowings: {len(rows)}."
+        doubts = dict.fromkeys([*profile.disc_doubts, *levels.doubts_of(profile, stretch)])
+        ui.measureLabel.text = "\n".join([headline, *(tr("Doubt: ") + doubt for doubt in doubts)])
         self._shown = segment, profile, rows
         self._watch(segment.node, ui.discsChoice.currentNode())
         return tables.put_chart(segment.node, profile_table)

@@ -1,12 +1,14 @@
 """The Review section: steps through a batch folder, and saves corrections into it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import slicer
 from slicer.i18n import tr
 
 from spinalseg.api import read_volume
+from spinalseg.api.inputs import as_stored
 from spinalseg.cohort.run import publish
 from spinalseg.cohort.store import Batch, CaseFolder
 from spinalseg.cohort.work import FRACTIONS, save_correction
@@ -115,10 +117,9 @@ class ReviewSection:
         self._on_other_scan()
         views.show_scan(self._scan)
         if outcome and outcome.mask:
-            self._loaded = read_volume(folder / FRACTIONS)
-            segment = put_segment(
-                self._loaded, [Doubt(**each) for each in outcome.doubts], self._selection.structure, self._scan, None
-            )
+            known = as_stored(folder / FRACTIONS)
+            self._loaded, doubts = known.fractions, tuple(Doubt(**each) for each in outcome.doubts)
+            segment = put_segment(replace(known, doubts=doubts), self._selection.structure, self._scan, None)
             self._ui.segmentationChoice.setCurrentNode(segment.node)
             views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)
 

@@ -1,7 +1,7 @@
 """An MR of a cord in its fluid, between vertebral bodies and muscle."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ SIGNALS = {
 @dataclass(frozen=True)
 class MrPhantom:
     """Heights are in mm from the middle of the scan."""
+
+    LEVEL_MM: ClassVar[float] = 18.0  # A disc lies at each multiple of this height.
 
     contrast: Literal["T1", "T2"] = "T2"
     size_mm: tuple[float, float, float] = (56, 80, 100)
@@ -41,9 +43,10 @@ class MrPhantom:
             1 + 0.25 * np.sin(right / 2.3 + np.sin(front / 3.1)) * np.sin(front / 4.3 + along / 17)
         )
         image = blend(image, frame.inside(ellipse_depth(right, front + 12, 6, 3)), signal["fat"])
+        from_disc_mm = self.LEVEL_MM / 2 - abs(along % self.LEVEL_MM - self.LEVEL_MM / 2)
         body = ellipse_depth(right, front - 18, 12, 9)
         image = blend(image, frame.inside(np.maximum(body, sac) + 1.2), signal["dura"])
-        image = blend(image, frame.inside(body), np.where(abs(along % 18 - 9) < 6.5, signal["marrow"], signal["disc"]))
+        image = blend(image, frame.inside(body), np.where(from_disc_mm > 2.5, signal["marrow"], signal["disc"]))
         image = blend(image, frame.inside(sac), signal["fluid"])
         image = blend(image, frame.inside(cord), signal["cord"])
         if self.lesion_mm:

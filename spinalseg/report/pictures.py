@@ -1,5 +1,7 @@
 """Pictures of a result on its scan, which follow the centre line so that a curved spine shows whole."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
@@ -19,7 +21,7 @@ def along_view(
     fractions: Volume,
     line: CentreLine,
     structure: Structure,
-    doubts: list[Doubt],
+    doubts: Sequence[Doubt],
     coronal: bool = False,
     height_px: int = 480,
 ) -> Image.Image:

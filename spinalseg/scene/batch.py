@@ -1,6 +1,7 @@
 """The console's commands inside Slicer."""
 
 import traceback
+from argparse import Namespace
 from importlib.util import find_spec
 
 from spinalseg.cli import main
@@ -18,9 +19,11 @@ def run(argv: list[str]) -> int:
         return 1
 
 
-def _install_for(command: str) -> None:
+def _install_for(arguments: Namespace) -> None:
+    from spinalseg.api.training import RECIPES
     from spinalseg.scene.install import install
 
-    module, package = ("sklearn", "scikit-learn") if command == "train" else ("pyamg", "pyamg")
-    if find_spec(module) is None:
+    recipe = RECIPES[arguments.structure] if arguments.command == "train" else None
+    module, package = (recipe.module, recipe.package) if recipe else ("pyamg", "pyamg")
+    if module and find_spec(module) is None:
         install(package)

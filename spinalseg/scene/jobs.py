@@ -27,7 +27,7 @@ class Placed:
 
 
 def _placed(result: Segmentation, scan: Node, segmentation: Node | None) -> Placed:
-    return Placed(result, put_segment(result.fractions, result.doubts, result.structure, scan, segmentation))
+    return Placed(result, put_segment(result.annotated, result.structure, scan, segmentation))
 
 
 def segment_canal(

@@ -1,7 +1,8 @@
-"""Results as segments. Each keeps its fractions and doubts in a hidden volume, which is saved with the scene."""
+"""Results as segments. Each keeps its fractions, discs and doubts in a hidden volume, which is saved with the scene."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import slicer
@@ -12,12 +13,15 @@ from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Grid, Volume, binary
 from spinalseg.measure.masks import with_edits
-from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine
+from spinalseg.results import AnnotatedMask
+from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine, to_world
+from spinalseg.spine.discs import Disc
 from spinalseg.structures import Structure
 
 FORMAT = 1
 _SCAN_ROLE = "SpinalSeg.scan"
 _SEGMENT, _STRUCTURE, _DOUBTS = "SpinalSeg.segment", "SpinalSeg.structure", "SpinalSeg.doubts"
+_DISCS, _NOTICES = "SpinalSeg.discs", "SpinalSeg.notices"
 _FRACTIONS_ROLE = "SpinalSeg.fractions"
 
 
@@ -34,7 +38,24 @@ class Segment:
     @property
     def doubts(self) -> list[Doubt]:
         """With their centres in the segmentation's own space."""
-        return [Doubt(**each) for each in json.loads(self.stored.GetAttribute(_DOUBTS))] if self.stored else []
+        return [Doubt(**each) for each in self._stored_list(_DOUBTS)]
+
+    @property
+    def discs(self) -> list[Disc]:
+        """Those that were found with it, in the segmentation's own space."""
+        return list(map(Disc.from_record, self._stored_list(_DISCS)))
+
+    def _stored_list(self, attribute: str) -> list[Any]:
+        """A scene of release 1.0 has no discs and no notices."""
+        return json.loads(self.stored.GetAttribute(attribute) or "[]") if self.stored else []
+
+    def annotated(self) -> AnnotatedMask:
+        """As it is now, in the world, with its discs, doubts and notices."""
+        in_frame = Grid((), frame_from_local(self.node))
+        known = AnnotatedMask(
+            self.world_fractions(), None, tuple(self.discs), tuple(self.doubts), tuple(self._stored_list(_NOTICES))
+        )
+        return known.with_places(lambda point: to_world(self.node, in_frame.to_ras(point)))
 
     def mask(self) -> Volume | None:
         """As it is now, in the segmentation's own space. None if it is empty."""
@@ -90,10 +111,10 @@ def scan_of(node: Node) -> Node | None:
     return node.GetNodeReference(_SCAN_ROLE) or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
 
 
-def put_segment(fractions: Volume, doubts: list[Doubt], structure: Structure, scan: Node, node: Node | None) -> Segment:
+def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Node | None) -> Segment:
     """Fills `node`, or a new segmentation. It replaces our last result for this scan only if nobody has edited that.
 
-    Fractions and doubts are in the scan's frame.
+    The mask and its places are in the scan's frame.
     """
     scene = slicer.mrmlScene
     if not scene.IsNodePresent(scan) or (node and not scene.IsNodePresent(node)):
@@ -115,14 +136,14 @@ def put_segment(fractions: Volume, doubts: list[Doubt], structure: Structure, sc
     ):
         segment = _add_segment(node, structure, scan)
     to_local = Grid((), np.linalg.inv(frame_from_local(scan)))
-    local = Volume(fractions.voxels, to_local.ijk_to_ras @ fractions.ijk_to_ras)
+    local = Volume(mask.fractions.voxels, to_local.ijk_to_ras @ mask.fractions.ijk_to_ras)
     stored = segment.stored
     assert stored
     stored.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(local.ijk_to_ras))
     slicer.util.updateVolumeFromArray(stored, np.ascontiguousarray(local.voxels.T))
-    stored.SetAttribute(
-        _DOUBTS, json.dumps([asdict(d) | {"centre_ras": to_local.to_ras(d.centre_ras).tolist()} for d in doubts])
-    )
+    record = mask.with_places(to_local.to_ras).record()
+    for attribute, key in ((_DOUBTS, "doubts"), (_DISCS, "discs"), (_NOTICES, "notices")):
+        stored.SetAttribute(attribute, json.dumps(record[key]))
     set_mask(segment, binary(local), local_affine(scan))
     return segment
 

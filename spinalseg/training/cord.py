@@ -16,7 +16,7 @@ from spinalseg.intensities import mr_scale
 from spinalseg.io.images import read_image
 from spinalseg.networks import Network
 from spinalseg.progress import Progress
-from spinalseg.training.cases import Case, cordless_heights
+from spinalseg.training.cases import Case
 from spinalseg.training.cord_samples import outline_samples, region_samples
 from spinalseg.training.mr_examples import Example, varied
 from spinalseg.training.mr_synthesis import synthesise
@@ -117,7 +117,7 @@ def _source(case: Case, scan: Volume, label: Volume) -> Source:
 
 
 def _cordless(case: Case) -> list[Example]:
-    if not (heights := cordless_heights(case)) or not (path := case.file("image")):
+    if not (heights := case.landmarks.get("no_cord_s_mm")) or not (path := case.file("image")):
         return []
     scan = read_image(path)
     image = Stack.of(scan.upright(), mr_scale(scan), Progress()).fine

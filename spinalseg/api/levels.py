@@ -1,0 +1,47 @@
+"""Finds and names the discs."""
+
+import numpy as np
+
+from spinalseg.api.inputs import Image, load_volume
+from spinalseg.errors import Refusal
+from spinalseg.intensities import hounsfield_scale, is_ct, mr_scale
+from spinalseg.models import SPINE, ModelPaths, Models
+from spinalseg.progress import Progress, ProgressCallback
+from spinalseg.spine.discs import Disc
+from spinalseg.structures import CANAL, STRUCTURES
+
+
+def find_levels(
+    image: Image, *, model: ModelPaths = None, series: str | None = None, progress: ProgressCallback | None = None
+) -> tuple[Disc, ...]:
+    """The discs of a CT or an MR from the top down: the same that a segmentation of it without seeds carries."""
+    from spinalseg.spine.model import SpineModel
+
+    steps, files = Progress(progress), Models(model, (SPINE, *STRUCTURES))
+    spine_model = files[SPINE].build(SpineModel.from_arrays)
+    with steps.step("Reading", 0.0):
+        scan = load_volume(image, series)
+    if is_ct(scan):
+        from spinalseg.canal.boosting import Pyramid
+        from spinalseg.canal.method import follow_canal
+
+        pyramid, no_points = files[CANAL.key].build(Pyramid.from_arrays), np.empty((0, 3))
+        discs = follow_canal(
+            scan, hounsfield_scale(scan), pyramid, spine_model, no_points, no_points, steps
+        ).reading.discs
+    else:
+        from spinalseg.spine.mr import MrSpine
+
+        with steps.step("Finding the spine", 0.2):
+            reading = MrSpine(scan, mr_scale(scan), spine_model, steps).reading
+        if reading is None:
+            raise Refusal(
+                "No spine was found. Check that this scan shows the spine, and that its orientation is right."
+            )
+        discs = reading.discs
+    if not discs:
+        raise Refusal(
+            "No discs can be made out: the scan is too short, or its slices are too thick. "
+            "Place them by hand, or give another scan from the same visit."
+        )
+    return discs

@@ -1,0 +1,130 @@
+"""Names the discs: the best legal chain under the reader's scores, by dynamic programming.
+
+A chain is a size for the whole spine and a run of neighbouring discs, each on a row. It gains by discs where the reader
+sees them, by vertebrae that look like their names, and by heights that suit their names at that size.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spinalseg.geometry.volume import Array
+from spinalseg.networks import sigmoid
+from spinalseg.spine.anatomy import HEIGHTS_MM, NAMED, NEIGHBOURS, VARIANT_DISCS, usual_vertebra
+from spinalseg.spine.reader import REGION_OF_NAMED
+from spinalseg.spine.strips import ROW_MM
+
+DISCS = NEIGHBOURS[NEIGHBOURS.index(("C2", "C3")) : NEIGHBOURS.index(("S1", "S2"))]
+SIZES = np.exp(np.arange(-8, 4) * 0.07)  # From a small child's to a tall adult's.
+ADULT_SIZE_SD, CHILD_COST = 0.07, 4.0
+HEIGHT_SD, LAST_HEIGHT_SD = 0.075, 0.11  # Shares of the usual height. The last lumbar vertebra varies most.
+MAX_ROWS_APART = 26
+VARIANT_COST = 5.0  # For each disc that most people do not have.
+DISC_LOG_ODDS = (-3.0, 3.0)
+VERTEBRA_WEIGHT, REGION_WEIGHT = 0.08, 0.15  # For each row. Neighbouring rows repeat each other's evidence.
+LEAST_PROBABILITY = 0.003  # No single row can rule a name out.
+SURE_NAME_MARGIN, SURE_PLACE_MARGIN = 4.0, 1.0
+SAME_PLACE_ROWS = 3
+SEEN_PROBABILITY = 0.25
+
+
+@dataclass(frozen=True)
+class Link:
+    """One disc of the best chain."""
+
+    above: str
+    below: str
+    row: float
+    probability: float  # The reader's, that there is a disc on this row.
+    name_margins: dict[str, float]  # How much worse the best chain is that gives it each other name.
+    place_margin: float  # How much worse the best chain is that puts this name somewhere else.
+
+    @property
+    def could_be(self) -> tuple[str, ...]:
+        return tuple(name for name, margin in self.name_margins.items() if margin < SURE_NAME_MARGIN)
+
+    @property
+    def is_faint(self) -> bool:
+        return self.probability < SEEN_PROBABILITY and self.place_margin < SURE_PLACE_MARGIN
+
+
+def best_chain(
+    disc_log_odds: Array, vertebra_probabilities: Array, weights: Array, first_row: int = 0
+) -> tuple[list[Link], float]:
+    """The discs from the top down, and the spine's size. There are none if the reader sees none.
+
+    `weights` say how much each row counts: 1 where it is surely in the canal, and 0 outside the scan.
+    """
+    probabilities = sigmoid(disc_log_odds) * (weights > 0)
+    if probabilities.max() < SEEN_PROBABILITY:
+        return [], 1.0
+    gains = np.clip(disc_log_odds.astype(float) + 1, *DISC_LOG_ODDS) * (weights > 0)
+    evidence = _name_evidence(vertebra_probabilities.astype(float)) * weights[:, None]
+    from_above = _best_up_to(DISCS, gains, evidence)
+    from_below = _best_up_to([pair[::-1] for pair in DISCS[::-1]], gains[::-1], evidence[::-1])[::-1, :, ::-1]
+    costs = np.array([VARIANT_COST * (pair in VARIANT_DISCS) for pair in DISCS])[:, None, None]
+    size_costs = np.minimum(0.5 * (np.log(SIZES) / ADULT_SIZE_SD) ** 2, np.where(SIZES < 1, CHILD_COST, np.inf))
+    through = from_above + from_below - (gains - costs) - size_costs[:, None]  # [disc, size, row]
+    size = int(through.max((0, 2)).argmax())
+    margins = through.max() - through.max(1)
+    links: list[Link] = []
+    for index, row in enumerate(through[:, size].argmax(1)):
+        follows = not links or (links[-1].below == DISCS[index][0] and row > links[-1].row + 1)
+        if follows and through[index, size, row] > through.max() - 1e-6:
+            links.append(_link(index, int(row), margins, probabilities))
+    return [replace(link, row=link.row + first_row) for link in links], float(SIZES[size])
+
+
+def _name_evidence(probabilities: Array) -> Array:
+    """[row, name]. The region counts apart, so that an extra vertebra costs little if the ribs call for it."""
+    of_region = probabilities @ np.equal.outer(REGION_OF_NAMED, REGION_OF_NAMED)
+    probabilities = np.where([name.startswith("S") for name in NAMED], of_region, probabilities)
+    return VERTEBRA_WEIGHT * np.log(probabilities + LEAST_PROBABILITY) + REGION_WEIGHT * np.log(
+        of_region + LEAST_PROBABILITY
+    )
+
+
+def _best_up_to(discs: list[tuple[str, str]], gains: Array, evidence: Array) -> Array:
+    """[disc, size, row]: the best score of all rows up to one that holds this disc. It runs either way up."""
+    rows, totals = np.arange(len(gains)), evidence.cumsum(0) - evidence / 2
+    best = np.empty((len(discs), len(SIZES), len(rows)))
+    for index, (before, after) in enumerate(discs):
+        vertebra = usual_vertebra(before)
+        total = totals[:, NAMED.index(vertebra)]
+        usual_rows = HEIGHTS_MM[vertebra] * SIZES[:, None] / ROW_MM
+        # A chain may start here if less than a vertebra lies before it, or if no disc can.
+        is_outermost = vertebra in ("C2", "S1")
+        start = 0 if is_outermost else -0.5 * (np.maximum(rows / usual_rows - 1, 0) / HEIGHT_SD / 2) ** 2
+        best[index] = start
+        if earlier := [each for each in range(index) if discs[each][1] == before]:
+            padded = np.pad(best[earlier].max(0) - total, ((0, 0), (MAX_ROWS_APART, 0)), constant_values=-np.inf)
+            windows = sliding_window_view(padded, MAX_ROWS_APART, 1)[:, :-1]
+            heights = _height_scores(np.arange(MAX_ROWS_APART, 0, -1), usual_rows, vertebra)
+            np.maximum(best[index], (windows + heights[:, None]).max(2), out=best[index])
+        is_variant = (before, after) in VARIANT_DISCS or (after, before) in VARIANT_DISCS
+        best[index] += total + gains - VARIANT_COST * is_variant
+    return best
+
+
+def _height_scores(rows: Array, usual_rows: Array, vertebra: str) -> Array:
+    """With heavy tails, for a vertebra that is broken or fused."""
+    spread = np.hypot(LAST_HEIGHT_SD if vertebra == "L5" else HEIGHT_SD, 0.4 / usual_rows)
+    scores = -3.5 * np.log1p((np.log(rows / usual_rows) / spread) ** 2 / 6)
+    return np.where((rows > 0.5 * usual_rows) & (rows < 1.6 * usual_rows), scores, -np.inf)
+
+
+def _link(index: int, row: int, margins: Array, probabilities: Array) -> Link:
+    rows = np.arange(len(probabilities))
+    is_near = abs(rows - row) <= SAME_PLACE_ROWS
+    others = {"-".join(pair): float(each[is_near].min()) for pair, each in zip(DISCS, margins) if pair != DISCS[index]}
+    # Only up to the next disc: beyond that, the same name in another place is a matter of naming.
+    is_beside = (abs(rows - row) >= SAME_PLACE_ROWS) & (abs(rows - row) <= 2 * SAME_PLACE_ROWS - 1)
+    pull = probabilities * (abs(rows - row) < SAME_PLACE_ROWS) + 0.05 * (rows == row)
+    return Link(
+        *DISCS[index],
+        float(pull @ rows / pull.sum()),
+        float(probabilities[row]),
+        others,
+        float(margins[index, is_beside].min(initial=np.inf)),
+    )

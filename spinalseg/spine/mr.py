@@ -1,0 +1,70 @@
+"""Reads the spine in an MR: the locator offers a few lines, and the reader keeps the one that it believes."""
+
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.poses import poses
+from spinalseg.geometry.volume import Array, Volume
+from spinalseg.intensities import Scale
+from spinalseg.progress import Progress
+from spinalseg.spine.locator import SPACING_MM, CanalMap
+from spinalseg.spine.model import SpineModel
+from spinalseg.spine.reading import Reading, mr_image, read_along
+
+MAX_CANDIDATES = 3
+MIN_EVIDENCE = 20  # Summed log-odds: about 15 mm of clear canal. A thin slab needs only 1 for each of its slices.
+OWN_POSE_BONUS = 1.2  # The scan's own axes are kept unless another pose shows the canal clearly better.
+ON_LINE_MM = 9.0  # A seed this near a line is in the same canal.
+
+
+class MrSpine:
+    """One MR scan with the locator's answers, which every later reading of it reuses."""
+
+    def __init__(self, scan: Volume, scale: Scale, model: SpineModel, progress: Progress) -> None:
+        self._grid, self._reader = scan.grid, model.reader
+        self._image = mr_image(scan, scale, progress)
+        maps = []
+        for pose in poses(self._image, SPACING_MM[0], outside=np.nan):
+            maps.append(CanalMap.of(pose, model.locator))
+            progress.tick()
+        self._map = maps[0]
+        if len(maps) > 1:
+            evidence = [sum(best.evidence for best in islice(each.candidates(), 1)) for each in maps]
+            evidence[0] *= OWN_POSE_BONUS
+            self._map = maps[int(np.argmax(evidence))]
+
+    @property
+    def axes_ras(self) -> Array:
+        """Columns are the directions that were taken for the patient's right, front and top."""
+        return self._map.cells.directions
+
+    @cached_property
+    def reading(self) -> Reading | None:
+        """With no help from the user. None if nothing looks like a canal."""
+        best = None
+        for candidate in islice(self._map.candidates(), MAX_CANDIDATES):
+            if candidate.evidence < min(MIN_EVIDENCE, len(self._map.log_odds)):
+                continue
+            if best and best.belief_mm > candidate.line.length_mm:
+                break
+            reading = self._read(candidate.line)
+            if reading.belief_mm > (best.belief_mm if best else 0):
+                best = reading
+        return best
+
+    def through(self, seeds_ras: Array) -> Reading:
+        """Along the canal that the seeds lie in. Seeds on the line that was found unaided do not change it."""
+        if self.reading and all(_is_on(self.reading, seed) for seed in seeds_ras):
+            return self.reading
+        return self._read(self._map.through(seeds_ras).line)
+
+    def _read(self, line: CentreLine) -> Reading:
+        return read_along(line, self._image, self._grid, self.axes_ras[:, 0], False, self._reader)
+
+
+def _is_on(reading: Reading, point_ras: Array) -> bool:
+    along_mm, aside_mm = reading.line.locate(point_ras)
+    return aside_mm < ON_LINE_MM and -ON_LINE_MM < along_mm < reading.line.length_mm + ON_LINE_MM
