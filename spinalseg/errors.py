@@ -9,6 +9,23 @@ Choice = TypeVar("Choice")
 class Refusal(ValueError):
     """The input cannot give a right result. The message names the cause and the remedy."""
 
+    def for_storing(self) -> str:
+        """The message for a table or a sheet."""
+        return str(self)
+
+
+class FileRefusal(Refusal):
+    """One that names a DICOM file. The name may be the patient's, so it is shown to the user but never stored."""
+
+    def __init__(self, template: str, files: str, stand_in: str) -> None:
+        super().__init__(template, files, stand_in)
+
+    def for_storing(self) -> str:
+        return str(self.args[0].replace("{}", self.args[2]))
+
+    def __str__(self) -> str:
+        return str(self.args[0].replace("{}", self.args[1]))
+
 
 class Cancelled(Exception):
     """Raised by a progress callback to stop the run."""

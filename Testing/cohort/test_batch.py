@@ -12,7 +12,7 @@ import pytest
 import spinalseg
 from spinalseg import Points, models
 from spinalseg.cohort import work
-from spinalseg.cohort.discover import find_cases
+from spinalseg.cohort.discover import find_cohort
 from spinalseg.cohort.executors import run_all
 from spinalseg.cohort.store import CaseFolder
 from spinalseg.io.masks import write_volume
@@ -62,7 +62,7 @@ def test_a_messy_cohort_runs_to_a_whole_table(console, cohort):
     assert rows["=1+1<b>x.nii"]["case"] == "'=1+1<b>x"
     assert "5 of 5" in console.stderr
     assert not [path for path in (cohort / "out").rglob("*.*") if b"SECRET" in path.read_bytes().upper()]
-    assert len(find_cases([cohort], console.folder / "elsewhere")) == 5  # Its own output is not taken for scans.
+    assert len(find_cohort([cohort], console.folder / "elsewhere").cases) == 5  # Its own output is not taken for scans.
 
 
 def test_scans_without_a_sure_anchor_give_no_plain_number(console, cohort):
@@ -109,7 +109,7 @@ def test_our_own_mask_does_not_hide_a_folders_seeds(console, samples):
     write_volume(samples("phantom-mr").scan, "scan.nii.gz")
     spinalseg.save(samples("phantom-mr").clean, "cord.nii.gz")
     Path("seeds.mrk.json").touch()
-    assert [Path(case.seeds).name for case in find_cases(["."], Path("out"))] == ["seeds.mrk.json"]
+    assert [Path(case.seeds).name for case in find_cohort(["."], Path("out")).cases] == ["seeds.mrk.json"]
 
 
 def test_a_dead_worker_takes_only_its_own_task():
@@ -156,7 +156,7 @@ def test_a_correction_survives_reruns_and_is_never_put_on_another_scan(console, 
 )
 def test_a_table_of_cases(cohort, text):
     (cohort / "cases.csv").write_bytes(text.encode())
-    found = [(case.name, case.image, case.seeds) for case in find_cases([cohort / "cases.csv"], cohort / "out")]
+    found = [(case.name, case.image, case.seeds) for case in find_cohort([cohort / "cases.csv"], cohort / "out").cases]
     assert found == [
         (name, str(cohort / folder / "t2w.nii.gz"), str(cohort / "a/t2w_seeds.mrk.json"))
         for name, folder in (("one", "a"), ("two", "b"))

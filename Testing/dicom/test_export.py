@@ -95,7 +95,7 @@ def test_refusals(console, ct, monkeypatch):
     files = write_series(ct.scan, console.folder / "study")
     with pytest.raises(spinalseg.Refusal, match="within the DICOM series"):
         spinalseg.export(moved(ct.truth, turned((0, 0, 0), (0, 0, 40))), "study", "rs.dcm")
-    with pytest.raises(spinalseg.Refusal, match="also an input"):
+    with pytest.raises(spinalseg.Refusal, match="did not write"):
         spinalseg.export(ct.truth, "study", files[0])
     monkeypatch.setattr(dicom_export, "find_spec", lambda name: None)
     with pytest.raises(spinalseg.Refusal, match="highdicom"):

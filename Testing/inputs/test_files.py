@@ -101,12 +101,12 @@ def test_a_bad_output_is_found_before_the_scan_is_read(console, output, cause):
 @pytest.mark.parametrize("name", ["mask.nii", "mask.nii.gz", "mask.nrrd"])
 def test_a_full_disk_leaves_the_old_mask(console, ct, name):
     masks.write_volume(ct.scan, "scan.nii")
-    (console.folder / name).write_text("old")
+    console("canal", "scan.nii", "-o", name)
+    before = {path.name: path.read_bytes() for path in console.folder.iterdir()}
     done = capped(resource.RLIMIT_FSIZE, 9000, "canal", "scan.nii", "-o", name, "--soft")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert "cannot be written" in done.stderr
-    assert {path.name for path in console.folder.iterdir()} == {"scan.nii", name}
-    assert (console.folder / name).read_text() == "old"
+    assert {path.name: path.read_bytes() for path in console.folder.iterdir()} == before
 
 
 def test_an_interrupt_while_writing_leaves_nothing(console, samples, monkeypatch):

@@ -6,11 +6,13 @@ import pytest
 import SimpleITK as sitk
 
 import spinalseg
+from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import binary
 from spinalseg.intensities import hounsfield_scale, mr_scale
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import CtPhantom
 from support.checks import assert_same
+from support.dicom import write_series
 
 
 def with_corners(voxels, value):
@@ -79,6 +81,46 @@ def test_the_wrong_modality_is_refused(console, sample):
     write_volume(sample.scan, "scan.nii")
     verb, cause = ("cord", "this is a CT") if sample.verb == "canal" else ("canal", "looks like MR")
     assert cause in console.refusal(verb, "scan.nii", "-o", "mask.nii")
+
+
+def signed(voxels, null_point):
+    """As a phase-sensitive inversion recovery: air at zero, fluid below it and cord above it."""
+    noise = np.random.default_rng(0).normal(0, 20, voxels.shape)
+    return np.rint(1000 * (voxels / null_point - 1) * np.clip(4 * voxels / null_point, 0, 1) + noise)
+
+
+@pytest.mark.parametrize("case", ["errsm11_t1", "errsm21_t1", "unf01_t1"])
+def test_a_signed_mr_is_not_taken_for_a_ct(data, case):
+    scan, label = (spinalseg.read_volume(data / "mr" / case / f"{name}.nii.gz") for name in ("image", "label"))
+    psir = scan.with_voxels(signed(scan.voxels.astype(float), 0.7 * np.median(scan.voxels[label.voxels > 0.5])))
+    assert spinalseg.evaluate(spinalseg.segment_cord(psir), spinalseg.segment_cord(scan)).dice > 0.93
+
+
+def test_a_dark_eight_bit_mr_is_not_taken_for_a_label_map(data):
+    scan = spinalseg.read_volume(data / "mr/gmc9584_t2s/image.nii.gz")
+    dark = scan.with_voxels(np.rint(scan.voxels * (12 / scan.voxels.max())).astype(np.uint8))
+    assert spinalseg.evaluate(spinalseg.segment_cord(dark), spinalseg.segment_cord(scan)).dice > 0.93
+
+
+@pytest.mark.parametrize("case", ["hcc-006", "lidc-0314", "crlm-1006"])
+def test_a_ct_cropped_until_it_holds_no_air(data, case):
+    scan = spinalseg.read_volume(data / f"ct/{case}-detail/image.nii.gz")
+    whole = spinalseg.segment_canal(scan)
+    crop = scan.cropped(scan.grid.box_round(whole.line.at(whole.line.length_mm / 2 + np.array([-8, 8])), 22))
+    assert spinalseg.evaluate(spinalseg.segment_canal(crop), onto(whole.fractions, crop.grid)).dice > 0.95
+
+
+def test_the_dicom_modality_outweighs_the_values(console, ct):
+    write_series(ct.scan, console.folder / "study", modality="MR")
+    assert mr_scale(spinalseg.read_volume("study")).gain > 0
+    assert "header says that this is MR" in console.refusal("canal", "study", "-o", "mask.nii")
+
+
+def test_points_in_air_are_refused(console, ct):
+    write_volume(
+        ct.scan.with_voxels(np.pad(ct.scan.voxels[:30], ((0, 120), (0, 0), (0, 0)), constant_values=-1000)), "ct.nii"
+    )
+    assert "in air" in console.refusal("canal", "ct.nii", "-o", "mask.nii", "--point", 60, 0, 30, "--point", 60, 0, -30)
 
 
 def test_every_real_scan_is_taken_for_what_it_is(data):

@@ -42,14 +42,23 @@ def test_the_same_stretch_is_compared_when_coverage_and_table_differ(data):
     assert any("position in the bore" in doubt for doubt in change.doubts)
 
 
-def test_two_people_are_not_compared_in_silence(data):
-    try:
-        doubts = spinalseg.measure_change(
-            *(data / f"mr/{name}_t2/image.nii.gz" for name in ("errsm18", "errsm21"))
-        ).doubts
-    except Refusal as refusal:
-        doubts = [str(refusal)]
-    assert any("match" in doubt for doubt in doubts)
+@pytest.mark.parametrize(
+    "pair", [("errsm18_t2", "errsm21_t2"), ("gmc9669_t2s", "sgsingle_glen_t2s"), ("errsm11_t1", "errsm21_t1")], ids=str
+)
+def test_two_people_are_refused_by_their_anatomy(data, pair):
+    with pytest.raises(Refusal, match="same person"):
+        spinalseg.measure_change(*(data / "mr" / name / "image.nii.gz" for name in pair))
+
+
+@pytest.mark.parametrize("tags", [{"PatientID": "SECRET2"}, {"PatientBirthDate": "19510101"}])
+def test_two_patients_headers_are_refused_without_being_quoted(console, mr, tags):
+    for folder, own in (("a", {}), ("b", tags)):
+        write_series(
+            mr.scan, console.folder / folder, modality="MR", intercept=0, **{"PatientBirthDate": "19500101"} | own
+        )
+    message = console.refusal("change", "a", "b", "-o", "change.csv")
+    assert "two people" in message
+    assert not any(word in message for word in ("SECRET", "195"))
 
 
 def test_dates_scanner_and_sequence_come_from_dicom_and_bids(console, mr):

@@ -3,7 +3,14 @@
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import (
+    CTImageStorage,
+    EnhancedMRImageStorage,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+    MRImageStorage,
+    generate_uid,
+)
 
 PATIENT = "Phantom^Secret"
 
@@ -27,12 +34,54 @@ def write_series(volume, folder, number=1, modality="CT", slope=1.0, intercept=-
             "PixelRepresentation": 1, "RescaleSlope": slope, "RescaleIntercept": intercept,
             "PixelData": np.rint((volume.voxels[..., k].T - intercept) / slope).astype("<i2").tobytes(),
         } | tags)  # fmt: skip
-        image.file_meta = FileMetaDataset()
-        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        files.append(folder / f"{number}-{name}{suffix}")
-        if pydicom.__version__.startswith("2."):
-            image.is_little_endian, image.is_implicit_VR = True, False
-            image.save_as(files[-1], write_like_original=False)
-        else:
-            image.save_as(files[-1], enforce_file_format=True)
+        files.append(save(image, folder / f"{number}-{name}{suffix}"))
     return files
+
+
+def save(dataset, path, syntax=ExplicitVRLittleEndian):
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if pydicom.__version__.startswith("2."):
+        dataset.is_little_endian, dataset.is_implicit_VR = True, syntax == ImplicitVRLittleEndian
+        dataset.save_as(path, write_like_original=False)
+    else:
+        dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def item(**elements):
+    dataset = Dataset()
+    dataset.update(elements)
+    return [dataset]
+
+
+def multi_frame(slices, sop_class=EnhancedMRImageStorage, decimals=4):
+    """One dataset that holds these slices as frames, each with its own position, rescaling and echo."""
+    first, whole = slices[0], Dataset()
+    own = (
+        "ImagePositionPatient",
+        "ImageOrientationPatient",
+        "PixelSpacing",
+        "RescaleSlope",
+        "RescaleIntercept",
+        "EchoTime",
+    )
+    whole.update({element.keyword: element.value for element in first if element.keyword not in own})
+    whole.SOPClassUID, whole.NumberOfFrames = sop_class, len(slices)
+    whole.PixelData = b"".join(each.PixelData for each in slices)
+    whole.SharedFunctionalGroupsSequence = item(PixelMeasuresSequence=item(PixelSpacing=first.PixelSpacing))
+    whole.PerFrameFunctionalGroupsSequence = [
+        item(
+            PlanePositionSequence=item(
+                ImagePositionPatient=[round(float(mm), decimals) for mm in each.ImagePositionPatient]
+            ),
+            PlaneOrientationSequence=item(ImageOrientationPatient=each.ImageOrientationPatient),
+            PixelValueTransformationSequence=item(
+                RescaleSlope=each.RescaleSlope, RescaleIntercept=each.RescaleIntercept
+            ),
+            MREchoSequence=item(EffectiveEchoTime=float(each.get("EchoTime", 10))),
+        )[0]
+        for each in slices
+    ]
+    return whole

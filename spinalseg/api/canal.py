@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spinalseg.api.inputs import Image, Seeds, load_points, load_volume
+from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
 from spinalseg.geometry.points import require_in_image
 from spinalseg.intensities import hounsfield_scale
 from spinalseg.models import SPINE, ModelPaths, Models
@@ -41,7 +41,7 @@ def segment_canal(
     canal = finish_canal(scan, to_hu, rough, inside, outside, steps)
     with steps.step("Filling the mask", 0.88):
         fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
-    notices = [CANAL.note, *canal.notices]
+    notices = [CANAL.note, *reading_notices(scan), *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
     ends = {"upper": str(canal.ends.top), "lower": str(canal.ends.bottom)}

@@ -34,6 +34,13 @@ def measure_change(
     from spinalseg.measure import change
     from spinalseg.measure.registration import register
 
+    a, b = acquisitions or (
+        change.Acquisition() if isinstance(image, Volume) else read_acquisition(Path(image))
+        for image in (first, second)
+    )
+    if dates:
+        a, b = replace(a, day=dates[0]), replace(b, day=dates[1])
+    change.require_one_person(a, b)
     steps, scans, cords = Progress(progress), [], []
     for number, (image, points) in enumerate(((first, seeds), (second, None)), 1):
         try:
@@ -45,11 +52,5 @@ def measure_change(
             raise Refusal(f"Visit {number}: {refusal}") from refusal
     with steps.step("Registering", 0.6):
         halfway = register((scans[0], scans[1]), (cords[0].line, cords[1].line), steps)
-    a, b = acquisitions or (
-        change.Acquisition() if isinstance(image, Volume) else read_acquisition(Path(image))
-        for image in (first, second)
-    )
-    if dates:
-        a, b = replace(a, day=dates[0]), replace(b, day=dates[1])
     with steps.step("Measuring", 0.9):
         return change.measure_change((cords[0], cords[1]), halfway, (a, b))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spinalseg.api.inputs import Image, Seeds, load_points, load_volume
+from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
 from spinalseg.errors import Refusal
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.resample import onto
@@ -45,7 +45,7 @@ class CordSession:
         self._identities = {"model": files[CORD.key].identity, "spine_model": files[SPINE].identity}
         with steps.step("Reading", 0.0):
             scan = load_volume(image, series)
-            self.grid, scale = scan.grid, mr_scale(scan)
+            self.grid, self._notices, scale = scan.grid, reading_notices(scan), mr_scale(scan)
         with steps.step("Finding the spine", 0.05):
             spine = MrSpine(scan, scale, spine_model, steps)
         with steps.step("Resampling", 0.15):
@@ -91,7 +91,7 @@ class CordSession:
             cord.line,
             cord.reading.discs,
             cord.doubts,
-            cord.reading.notices,
+            self._notices + cord.reading.notices,
             self._setup_seconds | steps.seconds,
             take_probes(self.tracer.stack.fine, cord.line),
             provenance,

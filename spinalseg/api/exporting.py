@@ -29,23 +29,23 @@ def export(
     progress: ProgressCallback | None = None,
 ) -> list[str]:
     """Writes the mask, and its margin, as DICOM that refers to the source series. Returns the structures' names."""
-    from spinalseg.dicom.export import write_rtstruct, write_seg
+    from spinalseg.dicom.choice import choose_stack
+    from spinalseg.dicom.export import is_our_export, write_rtstruct, write_seg
     from spinalseg.dicom.regions import regions_on
-    from spinalseg.dicom.series import choose_series
 
     steps = Progress(progress)
     write = one_of({"rtstruct": write_rtstruct, "seg": write_seg}, file_format, "file format")
     chosen = None if structure is None else one_of(STRUCTURES, structure, "structure")
     with steps.step("Reading", 0.0):
-        source = choose_series(Path(dicom), series)
-        require_writable(Path(output), [*source.files, mask if isinstance(mask, str | os.PathLike) else None])
+        source = choose_stack(Path(dicom), series).stack
+        require_writable(Path(output), is_our_export, [mask if isinstance(mask, str | os.PathLike) else None])
         known = load_mask(mask)
         if known.probes is not None and agreement(known.probes, source.read()) < SAME_SCAN:
             raise Refusal(
                 "The mask was made from another scan than this DICOM series. Give the series that it was made from."
             )
-    shown = chosen or known.structure or usual_structure(source.first.get("Modality"))
+    shown = chosen or known.structure or usual_structure(source.series.modality)
     with steps.step("Tracing", 0.3):
         regions = regions_on(known.fractions, source.grid(), shown, margin_mm, steps)
-        write(regions, source, Path(output))
+        write(regions, source, known.doubts, Path(output))
     return [region.name for region in regions]

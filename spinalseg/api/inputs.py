@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from spinalseg.dicom.sources import is_dicom_input
 from spinalseg.geometry.points import Points
-from spinalseg.geometry.volume import Volume
+from spinalseg.geometry.volume import Scan, Volume
 from spinalseg.io.files import PathLike
 from spinalseg.io.images import read_image
 from spinalseg.io.masks import coded_structure
@@ -30,12 +31,20 @@ Discs = Seeds | Volume | Sequence[Disc]
 
 
 def read_volume(path: PathLike, series: str | None = None) -> Volume:
-    """Reads an image file or a DICOM folder. `series` picks by number or UID in a folder that holds several."""
-    if Path(path).is_dir():
-        from spinalseg.dicom.series import choose_series
+    """Reads an image file, or DICOM: a folder, a zip, a DICOMDIR or a multi-frame file.
 
-        return choose_series(Path(path), series).read()
+    `series` picks among several by number or UID, with a letter if that series has several stacks.
+    """
+    if is_dicom_input(Path(path)):
+        from spinalseg.dicom.choice import choose_stack
+
+        return choose_stack(Path(path), series).read()
     return read_image(path)
+
+
+def reading_notices(scan: Volume) -> list[str]:
+    """Of files that were left out when the scan was read."""
+    return list(scan.notices) if isinstance(scan, Scan) else []
 
 
 def load_volume(image: Image, series: str | None = None) -> Volume:

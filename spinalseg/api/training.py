@@ -49,7 +49,7 @@ def train(
     from spinalseg.training.cases import training_cases
 
     recipe = one_of(RECIPES, structure, "kind of model")
-    require_writable(Path(output), landmarks)
+    require_writable(Path(output), models.is_model, landmarks)
     if not 0 < effort <= MAX_EFFORT:
         raise Refusal(f"The effort must be above 0 and at most {MAX_EFFORT}.")
     if not 0 <= seed < 2**63:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.spine.anatomy import HEIGHTS_MM, Contents
@@ -34,8 +35,10 @@ def close_ends(line: CentreLine, hu: Volume, reading: Reading, inside_ras: Array
 
     So any other end runs on to an edge that is near, unless the user has put an outside point in its way.
     """
-    first, *_, last = np.flatnonzero(~_is_padding(line.points_ras, hu))
-    line = CentreLine(line.points_ras[first : last + 1])
+    in_body = np.flatnonzero(~_is_padding(line.points_ras, hu))
+    if len(in_body) < MIN_LENGTH_MM // 2:
+        raise Refusal("The points lie in air, not in a spinal canal. Move them into the canal, or delete them.")
+    line = CentreLine(line.points_ras[in_body[0] : in_body[-1] + 1])
     ahead = line.extended(EDGE_REACH_MM, EDGE_REACH_MM).points_ras
     above_mm, below_mm = (
         _run_to_edge(part, hu, outside_ras) for part in (ahead[EDGE_REACH_MM::-1], ahead[-EDGE_REACH_MM - 1 :])

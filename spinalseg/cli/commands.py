@@ -8,11 +8,12 @@ from dataclasses import asdict, replace
 
 from spinalseg import api
 from spinalseg.api import read_volume
-from spinalseg.api.inputs import as_stored
+from spinalseg.api.inputs import as_stored, reading_notices
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume
 from spinalseg.io import masks
 from spinalseg.io.files import require_writable
+from spinalseg.io.ownership import is_our_table
 from spinalseg.io.seeds import read_points, require_points_target, write_points
 from spinalseg.io.tables import write_table
 from spinalseg.results import Segmentation
@@ -43,15 +44,16 @@ def cord(arguments: Namespace) -> None:
 
 def levels(arguments: Namespace) -> None:
     require_points_target(arguments.output, [arguments.image])
-    discs = api.find_levels(arguments.image, model=arguments.model, series=arguments.series)
+    scan = read_volume(arguments.image, arguments.series)
+    discs = api.find_levels(scan, model=arguments.model)
     write_points(as_points(discs), arguments.output)
-    print(f"{describe_discs(discs)} {arguments.output}")
+    _say(f"{describe_discs(discs)} Wrote {arguments.output}.", reading_notices(scan), [])
 
 
 def measure(arguments: Namespace) -> None:
     from spinalseg.cli.tables import measured_table
 
-    require_writable(arguments.output, [arguments.mask, arguments.discs, arguments.canal])
+    require_writable(arguments.output, is_our_table, [arguments.mask, arguments.discs, arguments.canal])
     mask = as_stored(arguments.mask)
     mask = replace(mask, structure=STRUCTURES.get(arguments.structure, mask.structure))
     profile = api.measure_mask(
@@ -63,7 +65,9 @@ def measure(arguments: Namespace) -> None:
 
 
 def change(arguments: Namespace) -> None:
-    require_writable(arguments.output, [arguments.image1, arguments.image2, arguments.seeds, *arguments.model])
+    require_writable(
+        arguments.output, is_our_table, [arguments.image1, arguments.image2, arguments.seeds, *arguments.model]
+    )
     found = api.measure_change(
         arguments.image1, arguments.image2, _seeds(arguments), dates=arguments.dates, model=arguments.model
     )
@@ -91,15 +95,14 @@ def batch(arguments: Namespace) -> None:
         progress=_progress_bar,
     )
     counts = Counter(outcome.status for _, outcome in done.outcomes())
-    print(
-        ", ".join(f"{count} {status}" for status, count in counts.most_common())
-        + f". See results.csv and review.html in {arguments.output}."
-    )
+    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    print(f"{tally}. See results.csv and review.html in {arguments.output}. passed_over.csv lists what was not run.")
 
 
 def export(arguments: Namespace) -> None:
+    mask = as_stored(arguments.mask)
     names = api.export(
-        arguments.mask,
+        mask,
         arguments.dicom,
         arguments.output,
         structure=arguments.structure,
@@ -107,7 +110,7 @@ def export(arguments: Namespace) -> None:
         file_format=arguments.format,
         series=arguments.series,
     )
-    print(f"Wrote {' and '.join(names)} to {arguments.output}.")
+    _say(f"Wrote {' and '.join(names)} to {arguments.output}.", mask.notices, mask.doubts)
 
 
 def train(arguments: Namespace) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spinalseg.cohort.dicom_cases import DicomCase, DicomFinder
+from spinalseg.dicom.sources import is_dicom_input, sources_in
 from spinalseg.errors import Refusal
 from spinalseg.io.files import IMAGE_SUFFIXES, PathLike, split_name
 from spinalseg.io.records import read_record
@@ -36,18 +38,24 @@ class Case:
         return re.sub(r"[^\w-]+", "_", self.name)[:60].strip("_-") + "-" + digest
 
 
-def find_cases(inputs: Iterable[PathLike], output: Path) -> list[Case]:
-    cases: list[Case] = []
+@dataclass(frozen=True)
+class Cohort:
+    cases: list[Case]
+    passed_over: list[tuple[str, str]]  # Every other file or folder, and why it has no case.
+
+
+def find_cohort(inputs: Iterable[PathLike], output: Path) -> Cohort:
+    search = _Search(output.resolve())
     for path in map(_canonical, inputs):
-        if path.is_dir():
-            cases += _from_folder(path, output.resolve())
-        elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-            cases += _from_table(path)
-        else:
-            cases.append(_case(path))
+        search.add(path)
+    cases = search.finish()
     if not cases:
+        example = (
+            f" {search.passed_over[0][0]} was passed over: {search.passed_over[0][1]}." if search.passed_over else ""
+        )
         raise Refusal(
-            "No scans were found. Give image files, folders of them or of DICOM files, or a table with an image column."
+            f"No scans were found.{example} "
+            "Give image files, folders of them or of DICOM files, or a table with an image column."
         )
     by_folder: dict[str, Case] = {}
     for case in cases:
@@ -56,7 +64,14 @@ def find_cases(inputs: Iterable[PathLike], output: Path) -> list[Case]:
                 f"{case.image} is listed twice as {case.name}, with different seeds or discs. "
                 "Give each row its own case name."
             )
-    return _told_apart(list(by_folder.values()))
+    roles = {path: role for case in cases for path, role in ((case.seeds, "seeds"), (case.discs, "discs"))}
+    images = {case.image for case in cases if not Path(case.image).is_dir() and not case.image.lower().endswith(".zip")}
+    passed_over = [
+        (str(path), f"used as a scan's {roles[str(path)]}" if str(path) in roles else reason)
+        for path, reason in dict.fromkeys(search.passed_over)
+        if str(path) not in images
+    ]
+    return Cohort(_told_apart(list(by_folder.values())), passed_over)
 
 
 def _canonical(path: PathLike) -> Path:
@@ -78,13 +93,15 @@ def _told_apart(cases: list[Case]) -> list[Case]:
     return [replace(case, name=name) for case, name in zip(cases, names)]
 
 
-def _is_scan(path: Path) -> bool:
-    return (
-        split_name(path)[1] in IMAGE_SUFFIXES
-        and not path.name.startswith(".")
-        and not _NOT_A_SCAN.search(path.name)
-        and read_record(path) is None
-    )
+def _why_not_a_scan(path: Path) -> str:
+    """Empty for an image file that is taken for a scan."""
+    if path.name.startswith("."):
+        return "a hidden file"
+    if split_name(path)[1] not in IMAGE_SUFFIXES:
+        return "not an image"
+    if read_record(path) is not None:
+        return "one of SpinalSeg's own masks"
+    return "its name marks it as a mask or as labels" if _NOT_A_SCAN.search(path.name) else ""
 
 
 def _case(image: Path, series: str | None = None, name: str = "") -> Case:
@@ -102,48 +119,89 @@ def _beside(image: Path, stem: str, roles: tuple[str, ...], suffixes: tuple[str,
     """`<scan>_<role>`, `<scan>` if `bare`, or just `<role>` where the scan has its folder to itself."""
     names = [f"{stem}{joint}{role}" for role in roles for joint in "_-."] + [stem] * bare
     own = [image.with_name(name + suffix) for name in names for suffix in suffixes]
-    if found := next((path for path in own if path.is_file()), None):
+    if found := next((path for path in own if os.path.isfile(path)), None):  # noqa: PTH113
         return str(found)
     folder = image if image.is_dir() else image.parent
     found = next((path for role in roles for suffix in suffixes if (path := folder / (role + suffix)).is_file()), None)
-    return str(found) if found and sum(map(_is_scan, folder.iterdir())) <= 1 else None
+    return str(found) if found and sum(not _why_not_a_scan(path) for path in folder.iterdir()) <= 1 else None
 
 
-def _from_folder(root: Path, output: Path) -> Iterator[Case]:
-    visited = set()
-    for parent, folders, names in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        if folder.resolve() in visited:
-            folders.clear()
-            continue
-        visited.add(folder.resolve())
-        skipped = {
-            name
-            for name in folders
-            if name.startswith(".") or name == "derivatives" or _is_batch(folder / name, output)
-        }
-        folders[:] = sorted(set(folders) - skipped)
-        files = [folder / name for name in sorted(names)]
-        yield from (_case(path) for path in files if _is_scan(path))
-        yield from _dicom_cases(
-            folder, [path for path in files if split_name(path)[1] not in IMAGE_SUFFIXES and path.is_file()]
-        )
+class _Search:
+    """Gathers cases from one input after another, and accounts for every file that gives none."""
 
+    def __init__(self, output: Path) -> None:
+        self._output, self._dicom = output, DicomFinder()
+        self._cases: list[Case] = []
+        self._visited: set[Path] = set()
+        self.passed_over: list[tuple[Path, str]] = []
 
-def _is_batch(folder: Path, output: Path) -> bool:
-    return folder.resolve() in (output, output / "cases") or (folder / "batch.json").exists()
+    def add(self, path: Path) -> None:
+        if path.is_dir():
+            self._add_tree(path)
+        elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+            self._cases += _from_table(path)
+        elif path.suffix.lower() == ".zip" and path.is_file():
+            self._add_zip(path)
+        elif path.name.upper() == "DICOMDIR":
+            self._add_tree(path.parent)
+        elif not (is_dicom_input(path) and self._dicom.add(path.parent, [path])):
+            self._cases.append(_case(path))
 
+    def finish(self) -> list[Case]:
+        for found in self._dicom.findings():
+            if isinstance(found, DicomCase):
+                name = (
+                    f"{split_name(found.image)[0] if found.image.is_file() else found.image.name} series {found.series}"
+                )
+                self._cases.append(_case(found.image, found.series, name * found.shares_image))
+            else:
+                self.passed_over.append(found)
+        return self._cases
 
-def _dicom_cases(folder: Path, files: list[Path]) -> list[Case]:
-    from spinalseg.dicom.series import find_series
+    def _add_tree(self, root: Path) -> None:
+        def note_closed(error: OSError) -> None:
+            self.passed_over.append((Path(error.filename), f"a folder that cannot be opened: {error.strerror}"))
 
-    try:
-        found = find_series(files)
-    except Refusal:
-        return [_case(folder)]  # Its row will name the broken file.
-    numbers = [str(series.first.get("SeriesNumber") or "") for series in found]
-    picks = [number if number and numbers.count(number) == 1 else series.uid for series, number in zip(found, numbers)]
-    return [_case(folder, pick, f"{folder.name} series {pick}" if len(found) > 1 else "") for pick in picks]
+        for parent, folders, names in os.walk(root, onerror=note_closed, followlinks=True):
+            folder = Path(parent)
+            if reason := self._why_not_searched(folder, root):
+                self.passed_over.append((folder, reason))
+                folders.clear()
+                continue
+            self._visited.add(folder.resolve())
+            folders.sort()
+            self._add_files(folder, [folder / name for name in sorted(names)])
+
+    def _why_not_searched(self, folder: Path, root: Path) -> str:
+        if folder.resolve() in self._visited:
+            return "a folder that was already searched"
+        if folder == root:
+            return ""
+        if folder.resolve() in (self._output, self._output / "cases") or os.path.exists(folder / "batch.json"):  # noqa: PTH110
+            return "the output of a batch"
+        return "a hidden folder" if folder.name.startswith(".") else "derived data" * (folder.name == "derivatives")
+
+    def _add_files(self, folder: Path, files: list[Path]) -> None:
+        others = []
+        for path in files:
+            if not (reason := _why_not_a_scan(path)):
+                self._cases.append(_case(path))
+            elif path.suffix.lower() == ".zip" and reason == "not an image":
+                self._add_zip(path)
+            elif split_name(path)[1] in IMAGE_SUFFIXES or not os.path.isfile(path):  # noqa: PTH113
+                self.passed_over.append((path, reason))
+            else:
+                others.append((path, reason))
+        # Beside DICOM, any file may be named after the patient, so those are counted and not named.
+        if not self._dicom.add(folder, [path for path, _ in others]):
+            self.passed_over += others
+
+    def _add_zip(self, path: Path) -> None:
+        try:
+            if not self._dicom.add(path, sources_in(path)[0]):
+                self.passed_over.append((path, "a zip with no DICOM in it"))
+        except Refusal:
+            self._cases.append(_case(path))  # Its row will say what is wrong.
 
 
 def _from_table(path: Path) -> Iterator[Case]:

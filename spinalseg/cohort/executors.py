@@ -4,7 +4,15 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TypeVar
@@ -98,5 +106,15 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise Refusal(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
-    with client:
-        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+    try:
+        with client:
+            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+    except Refusal:
+        raise
+    except Exception as error:  # What Dask raises depends on the call that the closing interrupts.
+        if client.status == "running" and not isinstance(error, CancelledError | OSError):
+            raise
+        raise Refusal(
+            f"The Dask cluster at {address} closed before the batch was done. "
+            "Start it again and run the same command: the finished scans are kept."
+        ) from error

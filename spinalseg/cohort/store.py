@@ -1,6 +1,5 @@
 """A batch folder: its list of cases, each case's outcome, and the users' corrections."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -54,6 +53,8 @@ class Outcome:
     areas_mm2: list[float | None] = field(default_factory=list)
     mask: str = ""  # Within the batch folder.
     fingerprint: str = ""  # Of everything that the outcome depends on.
+    files_digest: str = ""  # While the files are the same, the scan need not be read for
+    scan_digest: str = ""  # that of its pixels and geometry.
 
 
 @dataclass(frozen=True)
@@ -119,27 +120,4 @@ class CaseFolder:
 
     def correction(self, scan_digest: str) -> Path:
         """Named after the scan's content, so that it follows a scan that moves, and is never put on another."""
-        name = hashlib.sha256(f"{scan_digest} {self.case.series}".encode()).hexdigest()[:16]
-        return self.root / "corrections" / f"{name}.nrrd"
-
-
-def digest(path: str | Path | None) -> str:
-    """Of a file's bytes, or of a folder's files. What is missing has the digest of nothing."""
-    total = hashlib.sha256()
-    for file in (
-        []
-        if path is None
-        else sorted(Path(path).rglob("*"))
-        if Path(path).is_dir()
-        else [Path(path), *_data_files(Path(path))]
-    ):
-        if file.is_file() and (file == Path(str(path)) or file.suffix.lower() not in (".json", ".fcsv")):
-            with file.open("rb") as stream:
-                total.update(hashlib.file_digest(stream, "sha256").digest())
-    return total.hexdigest()
-
-
-def _data_files(header: Path) -> list[Path]:
-    """The voxels of a format that keeps them apart from its header."""
-    is_detached = header.suffix.lower() in (".nhdr", ".mhd", ".hdr")
-    return [header.with_suffix(suffix) for suffix in (".raw", ".raw.gz", ".zraw", ".img", ".img.gz") if is_detached]
+        return self.root / "corrections" / f"{scan_digest[:16]}.nrrd"

@@ -4,16 +4,19 @@ import hashlib
 import math
 import shutil
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from spinalseg import api
 from spinalseg.api import read_volume
 from spinalseg.api.measuring import with_discs
-from spinalseg.cohort.store import CaseFolder, Outcome, Settings, Status, digest
+from spinalseg.cohort.identity import files_digest, release_1_0_correction_names, scan_digest
+from spinalseg.cohort.store import CaseFolder, Outcome, Settings, Status
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
-from spinalseg.io.files import atomically, write_text
+from spinalseg.io.files import DRAFT_PREFIX, atomically, write_text
 from spinalseg.io.images import is_sheared
 from spinalseg.io.records import Record
 from spinalseg.io.tables import write_table
@@ -33,34 +36,70 @@ PICTURES = ("sagittal.jpg", "axial.jpg")
 
 def run_case(folder: CaseFolder, settings: Settings) -> None:
     """Leaves an outcome in the folder whatever happens, and does nothing if the one there is still right."""
-    fingerprint = ""
+    case, before = folder.case, folder.outcome()
+    read_scan = cache(lambda: read_volume(case.image, case.series))
+    digests: dict[str, Any] = {}
     try:
-        scan_digest = digest(folder.case.image)
-        files = (folder.case.seeds, folder.case.discs, folder.correction(scan_digest))
+        files = files_digest(case.image)
+        pixels = before.scan_digest if before and before.files_digest == files else scan_digest(read_scan())
+        correction = _correction(folder, settings, pixels)
         chosen = Models(settings.models, (settings.structure, SPINE))
         hashes = [chosen[kind].sha256 for kind in (settings.structure, SPINE)]
-        facts = (VERSION, replace(settings, model=None, spine_model=None), scan_digest, hashes, *map(digest, files))
-        fingerprint = hashlib.sha256(repr(facts).encode()).hexdigest()
-        before = folder.outcome()
-        if before and before.fingerprint == fingerprint and before.mask and (folder.root / before.mask).exists():
-            return
-        _clear(folder)
-        outcome = _segment_and_measure(folder, settings, folder.correction(scan_digest))
+        hashes += map(files_digest, (case.seeds, case.discs, correction))
+        facts = (VERSION, replace(settings, model=None, spine_model=None), pixels, hashes)
+        digests = {
+            "fingerprint": hashlib.sha256(repr(facts).encode()).hexdigest(),
+            "files_digest": files,
+            "scan_digest": pixels,
+        }
+        if (
+            before
+            and before.fingerprint == digests["fingerprint"]
+            and before.mask
+            and (folder.root / before.mask).exists()
+        ):
+            outcome = before
+        else:
+            _clear(folder)
+            outcome = _segment_and_measure(folder, settings, read_scan(), correction)
     except Refusal as refusal:
-        outcome = Outcome("refused", str(refusal))
+        outcome = Outcome("refused", refusal.for_storing())
+    except MemoryError:
+        outcome = Outcome("failed", "There was not enough memory. Run fewer jobs at once, or crop the scan.")
     except Exception as error:  # One scan's surprise must not stop the cohort.
-        outcome = Outcome("failed", f"{type(error).__name__}: {error}")
-    folder.finish(replace(outcome, fingerprint=fingerprint))
+        outcome = Outcome("failed", f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}")
+    if (outcome := replace(outcome, **digests)) != before:
+        if not outcome.mask:
+            _clear(folder)  # An earlier scan's mask must not pass for this one's.
+        folder.finish(outcome)
 
 
 def save_correction(folder: CaseFolder, settings: Settings, fractions: Volume) -> None:
     api.measure_mask(fractions)  # Refuses an empty mask before it replaces anything.
-    path = folder.correction(digest(folder.case.image))
+    path = folder.correction(scan_digest(read_volume(folder.case.image, folder.case.series)))
     path.parent.mkdir(exist_ok=True)
+    _write_correction(fractions, path, settings)
+    run_case(folder, settings)
+
+
+def _write_correction(fractions: Volume, path: Path, settings: Settings) -> None:
     masks.write_mask(
         fractions, path, AnnotatedMask(fractions, STRUCTURES[settings.structure]).record() | {"corrected": True}
     )
-    run_case(folder, settings)
+
+
+def _correction(folder: CaseFolder, settings: Settings, pixels: str) -> Path:
+    """Where the scan's correction is, if it has one. One that release 1.0 stored is first copied there."""
+    path = folder.correction(pixels)
+    if path.exists() or not path.parent.exists():
+        return path
+    note = folder / CORRECTED
+    last = path.with_name(Path(note.read_text("utf-8")).name) if note.exists() else path
+    for name in release_1_0_correction_names(folder.case, last.stat().st_mtime if last.exists() else None):
+        if (old := folder.correction(name)).exists():
+            _write_correction(read_volume(old), path, settings)
+            break
+    return path
 
 
 def _clear(folder: CaseFolder) -> None:
@@ -69,13 +108,12 @@ def _clear(folder: CaseFolder) -> None:
     written = ("mask.nii.gz", "mask.nrrd", "mask.json", FRACTIONS, "fractions.json", "profile.csv", *PICTURES)
     for name in ("outcome.json", *written):
         (folder / name).unlink(missing_ok=True)
-    for draft in (folder / "").glob(".spinalseg-*"):
+    for draft in (folder / "").glob(f"{DRAFT_PREFIX}*"):
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Path) -> Outcome:
+def _segment_and_measure(folder: CaseFolder, settings: Settings, scan: Volume, correction: Path) -> Outcome:
     case, structure, is_corrected = folder.case, STRUCTURES[settings.structure], correction.exists()
-    scan = read_volume(case.image, case.series)
     mask_path = folder / ("mask.nrrd" if is_sheared(scan.grid) else "mask.nii.gz")
     record: Record
     if is_corrected:
@@ -108,7 +146,7 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, correction: Pat
         doubts = [*stretch.doubts, *doubts]
         status, reason = "doubt" if doubts else "ok", "; ".join(doubts)
     except Refusal as refusal:  # The mask stands, but is not measured somewhere else instead.
-        status, reason = "refused", str(refusal)
+        status, reason = "refused", refusal.for_storing()
     write_table(folder / "profile.csv", profile.rows())
     return Outcome(
         status,

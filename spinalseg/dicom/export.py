@@ -2,9 +2,11 @@
 
 import hashlib
 import warnings
+from collections.abc import Sequence
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,10 @@ import pydicom
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import UID, ImplicitVRLittleEndian, RTStructureSetStorage
 
+from spinalseg.dicom.pixels import save_dataset
 from spinalseg.dicom.regions import Region
-from spinalseg.dicom.series import Series
+from spinalseg.dicom.stacks import Stack
+from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.io.files import atomically
 from spinalseg.io.lps import flip_lps
@@ -24,6 +28,8 @@ _REQUIRED = (
     "StudyID", "ReferringPhysicianName", "AccessionNumber", "FrameOfReferenceUID", "PositionReferenceIndicator",
 )  # fmt: skip
 _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
+MAKER = "SpinalSeg"
+MAX_DESCRIPTION = 1024  # Characters of DICOM's short text.
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 _MARGIN_COLOUR = (255, 120, 60)
 
@@ -35,9 +41,9 @@ def _item(**elements: Any) -> Dataset:
     return item
 
 
-def _uid(regions: list[Region], series: Series, role: str) -> UID:
+def _uid(regions: list[Region], series: Stack, role: str) -> UID:
     """The same input gets the same identifiers, and any other input gets others."""
-    digest = hashlib.sha256(f"{series.uid} {VERSION} {role}".encode())
+    digest = hashlib.sha256(f"{series.series.uid} {VERSION} {role}".encode())
     for region in regions:
         digest.update(
             region.name.encode() + region.cells.ijk_to_ras.tobytes() + np.packbits(region.cells.voxels).tobytes()
@@ -45,20 +51,38 @@ def _uid(regions: list[Region], series: Series, role: str) -> UID:
     return UID(f"2.25.{int.from_bytes(digest.digest()[:16])}")
 
 
-def _require_references(series: Series) -> None:
+def is_our_export(path: Path) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header = pydicom.dcmread(path, stop_before_pixels=True)
+            return bool(header.Manufacturer == MAKER and header.get("ApprovalStatus", "UNAPPROVED") == "UNAPPROVED")
+    except Exception:  # It may be any file at all.
+        return False
+
+
+def _source_headers(series: Stack) -> list[Dataset]:
+    """One for each slice, once it is known that an export can refer to them."""
+    if len(series.sources) < len(series.frames):
+        raise Refusal(f"Series {series} is stored as multi-frame files. Export it as one file per slice.")
+    headers: list[Dataset] = [series.header(index) for index in range(len(series.frames))]
     for name in ("StudyInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "Modality"):
-        if not all(header.get(name) for header in series.slices):
+        if not all(header.get(name) for header in headers):
             raise Refusal(f"The series has no {name}, so nothing can refer to it. Export it again with that tag.")
+    return headers
 
 
-def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
-    source, grid, now = series.first, series.grid(), datetime.now()
-    _require_references(series)
+def _description(doubts: Sequence[Doubt]) -> str:
+    if not doubts:
+        return ""
+    return shorten("Check these stretches, from the upper end: " + "; ".join(map(str, doubts)), MAX_DESCRIPTION)
+
+
+def write_rtstruct(regions: list[Region], series: Stack, doubts: Sequence[Doubt], path: Path) -> None:
+    headers, grid, now = _source_headers(series), series.grid(), datetime.now()
+    source = headers[0]
 
     def image(k: int) -> Dataset:
-        return _item(
-            ReferencedSOPClassUID=series.slices[k].SOPClassUID, ReferencedSOPInstanceUID=series.slices[k].SOPInstanceUID
-        )
+        return _item(ReferencedSOPClassUID=headers[k].SOPClassUID, ReferencedSOPInstanceUID=headers[k].SOPInstanceUID)
 
     def contour(points_ras: np.ndarray) -> Dataset:
         return _item(
@@ -68,7 +92,7 @@ def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
             ContourData=[f"{mm:.3f}" for mm in flip_lps(points_ras).ravel().tolist()],
         )
 
-    images = _item(SeriesInstanceUID=series.uid, ContourImageSequence=[image(k) for k in range(len(series.slices))])
+    images = _item(SeriesInstanceUID=series.series.uid, ContourImageSequence=[image(k) for k in range(len(headers))])
     study = _item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=source.StudyInstanceUID,
@@ -87,7 +111,7 @@ def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
         InstanceNumber=1,
         SeriesDescription="SpinalSeg",
         OperatorsName="",
-        Manufacturer="SpinalSeg",
+        Manufacturer=MAKER,
         SoftwareVersions=VERSION,
         StructureSetLabel="SpinalSeg",
         StructureSetDate=now.strftime("%Y%m%d"),
@@ -101,6 +125,7 @@ def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
                 ROINumber=n,
                 ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
                 ROIName=region.name,
+                ROIDescription=_description(doubts),
                 ROIGenerationAlgorithm="AUTOMATIC",
             )
             for n, region in numbered
@@ -126,31 +151,27 @@ def write_rtstruct(regions: list[Region], series: Series, path: Path) -> None:
     result.file_meta = FileMetaDataset()
     result.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian  # Its 32-bit lengths hold any contour.
     with atomically(path) as draft:
-        if pydicom.__version__.startswith("2."):  # Slicer 5.10.
-            result.is_little_endian = result.is_implicit_VR = True
-            result.save_as(draft, write_like_original=False)
-        else:
-            result.save_as(draft, enforce_file_format=True)
+        save_dataset(result, draft)
 
 
-def write_seg(regions: list[Region], series: Series, path: Path) -> None:
+def write_seg(regions: list[Region], series: Stack, doubts: Sequence[Doubt], path: Path) -> None:
     if find_spec("highdicom") is None:
         raise Refusal(
             'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; '
             "or write an RTSTRUCT."
         )
-    _require_references(series)
     with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name.
-        result = _segmentation(regions, series)
+        result = _segmentation(regions, series, _description(doubts))
         with atomically(path) as draft:
             result.save_as(draft)
 
 
-def _segmentation(regions: list[Region], series: Series) -> Dataset:
+def _segmentation(regions: list[Region], series: Stack, description: str) -> Dataset:
     import highdicom
     from pydicom.sr.coding import Code
 
-    for header in series.slices:  # Anonymisers drop tags that should only be emptied.
+    headers = _source_headers(series)
+    for header in headers:  # Anonymisers drop tags that should only be emptied.
         header.update(_item(**{name: "" for name in _REQUIRED if name not in header}))
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "SpinalSeg", Code("123110", "DCM", "Artificial Intelligence"), VERSION
@@ -166,8 +187,10 @@ def _segmentation(regions: list[Region], series: Series) -> Dataset:
         )
         for number, region in enumerate(regions, 1)
     ]
+    for each in descriptions:
+        each.SegmentDescription = description
     return highdicom.seg.Segmentation(
-        source_images=series.slices,
+        source_images=headers,
         pixel_array=np.stack([region.voxels_on(series.grid()).T for region in regions], -1),
         segmentation_type="BINARY",
         segment_descriptions=descriptions,
@@ -175,7 +198,7 @@ def _segmentation(regions: list[Region], series: Series) -> Dataset:
         series_number=901,
         sop_instance_uid=_uid(regions, series, "seg"),
         instance_number=1,
-        manufacturer="SpinalSeg",
+        manufacturer=MAKER,
         manufacturer_model_name="SpinalSeg",
         software_versions=VERSION,
         device_serial_number="0",

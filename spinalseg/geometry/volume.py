@@ -175,6 +175,14 @@ class Volume:
         return values if outside is None else np.where(self.grid.contains(ras), values, np.float32(outside))
 
 
+@dataclass(frozen=True, eq=False)
+class Scan(Volume):
+    """A volume as it was read, with what its files say beyond the voxels."""
+
+    modality: str = ""  # "CT" or "MR", where a header tells.
+    notices: tuple[str, ...] = ()
+
+
 def require_scalar_volume(shape: tuple[int, ...], is_complex: bool = False) -> None:
     if len(shape) < 3:
         raise Refusal("The image is a single slice. Give the whole 3-D scan, or the folder of its DICOM files.")

@@ -2,12 +2,7 @@
 
 import gzip
 import os
-import shutil
-import tempfile
-import zlib
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from math import prod
 from pathlib import Path
 
@@ -17,13 +12,13 @@ import SimpleITK as sitk
 from spinalseg.errors import Refusal
 from spinalseg.geometry.itk import affine_of, voxels_of
 from spinalseg.geometry.volume import Array, Grid, Volume, require_scalar_volume
-from spinalseg.io.files import PathLike, split_name
+from spinalseg.io.files import PathLike, data_files, split_name
+from spinalseg.io.itk_files import GZIP, SELF_CONTAINED, damaged, opened
 from spinalseg.io.lps import FLIP
 
 MAX_COMPRESSION = 1100  # Deflate cannot pack tighter, so a smaller file cannot hold what its header claims.
+GIPL_HEADER_BYTES = 256
 MAX_SHEAR = 0.01  # The cosine between two axes; less is rounding.
-_GZIP = b"\x1f\x8b"
-_SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".mha")
 
 
 def read_image(path: PathLike) -> Volume:
@@ -37,69 +32,14 @@ def read_image(path: PathLike) -> Volume:
         return Volume(voxels, affine)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[sitk.ImageFileReader]:
-    """A reader that has read the header. ITK's errors inside the block become refusals."""
-    if not path.is_file():
-        raise Refusal(f"{path} does not exist. Check the path.")
-    try:
-        with _named_for_itk(path) as name, quiet_itk(), ExitStack() as stack:
-            reader = sitk.ImageFileReader()
-            reader.SetFileName(str(name))
-            try:
-                reader.ReadImageInformation()
-            except RuntimeError:
-                stack.enter_context(_accepting_skewed_axes())
-                reader.ReadImageInformation()
-            yield reader
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
-        raise _damaged(path) from error
-
-
-@contextmanager
-def quiet_itk() -> Iterator[None]:
-    warned = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        yield
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(warned)
-
-
-@contextmanager
-def _accepting_skewed_axes() -> Iterator[None]:
-    """Only for a file that ITK refuses: otherwise this would change its choice between qform and sform."""
-    variable = "ITK_NIFTI_SFORM_PERMISSIVE"
-    before, os.environ[variable] = os.environ.get(variable), "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[variable]
-        else:
-            os.environ[variable] = before
-
-
 def _verify_gzip(path: Path) -> None:
     """ITK stops short of a NIfTI file's checksum, and would return damaged voxels as they come."""
     with path.open("rb") as file:
-        if file.read(2) == _GZIP:
+        if file.read(2) == GZIP:
             file.seek(0)
             stream = gzip.GzipFile(fileobj=file)
             while stream.read(1 << 22):
                 pass
-
-
-@contextmanager
-def _named_for_itk(path: Path) -> Iterator[Path]:
-    """ITK knows most suffixes in lower case only, and given scan.nii.gz it takes the voxels of a scan.nii beside it."""
-    stem, suffix = split_name(path)
-    has_twin = suffix == ".nii.gz" and path.with_name(stem + ".nii").exists()
-    if suffix not in _SELF_CONTAINED or (path.name.endswith(suffix) and not has_twin):
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(shutil.copyfile(path, Path(folder, "image" + suffix)))
 
 
 def _checked_affine(reader: sitk.ImageFileReader, path: Path) -> Array:
@@ -117,22 +57,45 @@ def _checked_affine(reader: sitk.ImageFileReader, path: Path) -> Array:
     affine = FLIP @ affine_of(reader)
     Grid(shape[:3], affine).require_within_limits()
     suffix = split_name(path)[1]
-    if suffix in _SELF_CONTAINED and prod(shape) > MAX_COMPRESSION * path.stat().st_size:
-        raise _damaged(path)
-    if suffix in (".nii", ".nii.gz"):
-        if not nifti_is_whole(reader, path):
-            raise _damaged(path)
-        return _nifti_affine(reader, affine)
-    return affine
+    if suffix in SELF_CONTAINED and prod(shape) > MAX_COMPRESSION * path.stat().st_size:
+        raise damaged(path)
+    is_nifti = reader.HasMetaDataKey("sform_code")
+    if not (nifti_is_whole(reader, path) if is_nifti else suffix not in (".vtk", ".gipl") or _holds_all(reader, path)):
+        raise damaged(path)
+    if not _has_orientation(reader, suffix):
+        raise Refusal(
+            f"{path} has no orientation in its header, so head and feet, and front and back, cannot be told apart. "
+            "Convert it again from the DICOM files, or set its qform, sform or space."
+        )
+    return _nifti_affine(reader, affine) if is_nifti else affine
+
+
+def _has_orientation(reader: sitk.ImageFileReader, suffix: str) -> bool:
+    if reader.HasMetaDataKey("sform_code"):
+        return any(reader.GetMetaData(code) != "0" for code in ("qform_code", "sform_code"))
+    return not suffix.endswith((".nrrd", ".nhdr")) or reader.HasMetaDataKey("NRRD_space")
+
+
+def _holds_all(reader: sitk.ImageFileReader, path: Path) -> bool:
+    """For VTK and GIPL files, where ITK returns whatever was in memory for what is missing."""
+    header_bytes, bytes_each = GIPL_HEADER_BYTES, sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+    if path.suffix.lower() == ".vtk":
+        with path.open("rb") as file:
+            header, table, rest = file.read(2048).partition(b"LOOKUP_TABLE")
+        header_bytes = len(header + table) + rest.find(b"\n") + 1 if table else 0
+        bytes_each = bytes_each if b"BINARY" in header else 2
+    return path.stat().st_size >= header_bytes + prod(reader.GetSize()) * bytes_each
 
 
 def nifti_is_whole(reader: sitk.ImageFileReader, path: Path) -> bool:
     """ITK fills what a NIfTI file lacks with zeros, and says nothing."""
+    if path.suffix.lower() == ".hdr":
+        path = next((file for file in data_files(path) if ".img" in file.suffixes and file.exists()), path)
     needed = (
         int(float(reader.GetMetaData("vox_offset"))) + prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) // 8
     )
     with path.open("rb") as file:
-        if file.read(2) != _GZIP:
+        if file.read(2) != GZIP:
             return path.stat().st_size >= needed
         file.seek(-4, os.SEEK_END)
         if int.from_bytes(file.read(), "little") == needed % 2**32:  # A gzip stream ends with its length.
@@ -154,7 +117,3 @@ def _nifti_affine(reader: sitk.ImageFileReader, itk_affine: Array) -> Array:
 
 def is_sheared(grid: Grid) -> bool:
     return bool(abs(grid.directions.T @ grid.directions - np.eye(3)).max() > MAX_SHEAR)
-
-
-def _damaged(path: Path) -> Refusal:
-    return Refusal(f"{path} cannot be read: it is empty, truncated, damaged or not an image. Copy or export it again.")

@@ -1,6 +1,7 @@
 """The one writer of masks."""
 
 import json
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.itk import to_itk
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.io.files import PathLike, atomically, require_writable, split_name
-from spinalseg.io.images import is_sheared, nifti_is_whole, opened, quiet_itk
+from spinalseg.io.images import is_sheared, nifti_is_whole
+from spinalseg.io.itk_files import itk_can_name, opened, quiet_itk, scratch_folder
 from spinalseg.io.lps import FLIP
+from spinalseg.io.ownership import file_sha256, is_our_mask
 from spinalseg.io.records import Record, grid_record, parse_record, record_path
 from spinalseg.results import Segmentation
 from spinalseg.structures import STRUCTURES, Structure
@@ -42,7 +45,7 @@ def require_mask_target(
             "The scan's grid is sheared, as by a gantry tilt, and NIfTI would be written square. "
             "Write the mask as .nrrd."
         )
-    require_writable(path, inputs)
+    require_writable(path, is_our_mask, inputs)
     if record_path(path).exists() and parse_record(record_path(path)) is None:
         raise Refusal(
             f"The mask's record would overwrite {record_path(path)}, which is another kind of file. "
@@ -61,27 +64,37 @@ def save(result: Segmentation, path: PathLike, soft: bool = False) -> None:
 
 def write_mask(mask: Volume, path: Path, record: Record) -> None:
     """Writes any mask of ours, with its record."""
-    with atomically(record_path(path)) as draft:
-        record = record | {"suffix": split_name(path)[1], "grid": grid_record(mask.grid)}
-        draft.write_text(json.dumps(record, indent=1), "utf-8")
-        write_volume(mask, path, STRUCTURES.get(record["structure"]))
+    with atomically(record_path(path)) as record_draft, atomically(path) as mask_draft:
+        _write_draft(mask, mask_draft, STRUCTURES.get(record["structure"]))
+        owner = {"suffix": split_name(path)[1], "sha256": file_sha256(mask_draft), "grid": grid_record(mask.grid)}
+        record_draft.write_text(json.dumps(record | owner, indent=1), "utf-8")
 
 
-def write_volume(volume: Volume, path: PathLike, structure: Structure | None = None) -> None:
-    path = Path(path)
-    suffix = split_name(path)[1]
+def write_volume(volume: Volume, path: PathLike) -> None:
+    """Writes an image with no record."""
+    with atomically(Path(path)) as draft:
+        _write_draft(volume, draft, None)
+
+
+def _write_draft(volume: Volume, draft: Path, structure: Structure | None) -> None:
+    suffix = split_name(draft)[1]
+    if not itk_can_name(draft):
+        with scratch_folder() as folder:
+            _write_draft(volume, folder / draft.name, structure)
+            shutil.copyfile(folder / draft.name, draft)
+        return
     image = to_itk(Volume(volume.voxels, FLIP @ volume.ijk_to_ras))
     if suffix == ".seg.nrrd" and structure:
         for key, value in _segment_fields(volume, structure).items():
             image.SetMetaData(key, value)
-    with atomically(path) as draft, quiet_itk():
-        if suffix == ".nii":  # Meets a full disk here, before ITK meets it and prints on the console.
-            draft.write_bytes(bytes(volume.voxels.nbytes + 352))
-        try:
+    if suffix == ".nii":  # Meets a full disk here, before ITK meets it and prints on the console.
+        draft.write_bytes(bytes(volume.voxels.nbytes + 352))
+    try:
+        with quiet_itk():
             sitk.WriteImage(image, str(draft), useCompression=suffix != ".nii", compressionLevel=1)
-            _require_whole(draft, suffix, volume.voxels.nbytes)
-        except (RuntimeError, Refusal) as error:
-            raise OSError("the disk is full, or refused the file") from error
+        _require_whole(draft, suffix, volume.voxels.nbytes)
+    except (RuntimeError, Refusal) as error:
+        raise OSError("the disk is full, or refused the file") from error
 
 
 def _require_whole(draft: Path, suffix: str, voxel_bytes: int) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from spinalseg.errors import Refusal
-from spinalseg.geometry.points import Points
+from spinalseg.geometry.points import MAX_POINTS, Points
 from spinalseg.io.files import PathLike, read_bytes, require_writable, write_text
 from spinalseg.io.lps import flip_lps
+from spinalseg.io.ownership import is_our_point_list
 from spinalseg.io.tables import column_key, parse_number, read_rows
 
+JSON_BYTES_EACH, TABLE_BYTES_EACH = 3000, 500  # Several times what Slicer writes for a point.
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 _SYSTEMS = {"ras": "RAS", "0": "RAS", "lps": "LPS", "1": "LPS"}
 _FCSV_COLUMNS = ["id", "x", "y", "z", "ow", "ox", "oy", "oz", "vis", "sel", "lock", "label", "desc", "associatednodeid"]
@@ -22,20 +24,25 @@ def read_points(path: PathLike) -> Points:
     path = Path(path)
     if path.suffix.lower() not in (".json", ".fcsv", ".csv", ".tsv", ".txt"):
         raise Refusal(f"{path} is not a file of points. Save them from Slicer as .mrk.json or .fcsv.")
-    return _from_json(path) if path.suffix.lower() == ".json" else _from_table(path)
+    is_json = path.suffix.lower() == ".json"
+    if path.is_file() and path.stat().st_size > MAX_POINTS * (JSON_BYTES_EACH if is_json else TABLE_BYTES_EACH):
+        raise Refusal(
+            f"{path} is too large for a file of at most {MAX_POINTS} points. Check that it is the right file."
+        )
+    return _from_json(path) if is_json else _from_table(path)
 
 
 def require_points_target(path: Path, inputs: Iterable[PathLike | None]) -> None:
     """Finds before the work what would stop `write_points`."""
     if not path.name.lower().endswith(".mrk.json"):
         raise Refusal(f"{path.name} is not a Slicer point list. End its name in .mrk.json.")
-    require_writable(path, inputs)
+    require_writable(path, is_our_point_list, inputs)
 
 
 def write_points(points: Points, path: PathLike) -> None:
     controls = [{"label": label, "position": position} for label, position in zip(points.labels, points.ras.tolist())]
     markup = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": controls}
-    write_text(Path(path), json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1))
+    write_text(Path(path), json.dumps({"@schema": _SCHEMA, "program": "spinalseg", "markups": [markup]}, indent=1))
 
 
 def _in_ras(positions: list[list[float]], labels: list[str], system: str, path: Path) -> Points:

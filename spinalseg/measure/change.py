@@ -24,6 +24,7 @@ class Acquisition:
     day: date | None = None
     scanner: dict[str, str] = field(default_factory=dict)
     sequence: dict[str, float] = field(default_factory=dict)
+    person: dict[str, str] = field(default_factory=dict, repr=False)  # Only ever compared, never written.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,17 @@ class Change:
             f"{self.area1_mm2:.1f} to {self.area2_mm2:.1f} mm2 over {self.length_mm:.0f} mm: "
             f"{self.change_percent:+.2f} %{yearly}. "
             f"Rescans of unchanged cords differ by about {self.rescan_error_percent} %."
+        )
+
+
+def require_one_person(first: Acquisition, second: Acquisition) -> None:
+    """People change their names, so the name counts only where there is nothing better."""
+    shared = [key for key in first.person if key in second.person]
+    telling = [key for key in shared if key != "name"] or shared
+    if differing := [key for key in telling if first.person[key] != second.person[key]]:
+        raise Refusal(
+            f"The two visits are of two people: their headers differ in the {' and the '.join(differing)}. "
+            "If they are one person's after all, convert them to NIfTI or correct the headers."
         )
 
 

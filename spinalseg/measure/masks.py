@@ -5,25 +5,31 @@ from scipy import ndimage
 
 from spinalseg.errors import Refusal
 from spinalseg.geometry.resample import onto
-from spinalseg.geometry.volume import Volume
+from spinalseg.geometry.volume import Array, Volume
 
 SPECK_SHARE = 0.02
 MAX_ASIDE_MM = 8.0
+MAX_FRACTION = 1.2
+MAX_AREA_MM2 = 1500.0  # Twice the widest canal.
+FAINT, MAX_BLUR = 0.05, 5  # A soft mask has at most so many voxels over FAINT for each that is half inside.
+MIN_TOUCHING = 0.5
 
 
 def as_fractions(mask: Volume, label: int | None = None, margin: int = 2) -> Volume:
-    """`label` picks one value of a label map. The crop keeps a margin, so only the image's own edge touches it."""
+    """`label` picks one value of a label map, and in a soft mask 1 is the whole of it.
+
+    The crop keeps a margin, so only the image's own edge touches it.
+    """
     box = mask.occupied_box(margin)
     if box is None:
         raise Refusal("The mask is empty. Give a mask of the cord or the canal.")
     part = mask.cropped(box)
     values = np.nan_to_num(part.voxels, nan=0, posinf=0, neginf=0) if part.voxels.dtype.kind == "f" else part.voxels
-    if label is not None:
-        if not (values == label).any():
-            raise Refusal(f"The mask has no label {label}. Give one of its values to --label.")
-        return as_fractions(part.with_voxels(values == label), margin=margin)
+    is_whole_numbers = values.dtype.kind != "f" or bool((values % 1 == 0).all())
+    if label is not None and (is_whole_numbers or label != 1 or values.max() > MAX_FRACTION):
+        return as_fractions(part.with_voxels(_of_label(values, label, is_whole_numbers)), margin=margin)
     # Resampled soft masks overshoot a little.
-    if values.max() > 1.2 or values.min() < -0.2:
+    if values.max() > MAX_FRACTION or values.min() < 1 - MAX_FRACTION:
         present = np.unique(values[values != 0])
         if len(present) > 1:
             raise Refusal(
@@ -33,7 +39,32 @@ def as_fractions(mask: Volume, label: int | None = None, margin: int = 2) -> Vol
         values = values != 0
     if not (values >= 0.5).any():
         raise Refusal("The mask is empty: no voxel is even half inside. Give a mask of the cord or the canal.")
+    sections = (values >= 0.5).sum(part.grid.ras_order()[:2]) * part.grid.spacing_mm[
+        list(part.grid.ras_order()[:2])
+    ].prod()
+    if np.median(sections[sections > 0]) > MAX_AREA_MM2 or (values > FAINT).sum() > MAX_BLUR * (values >= 0.5).sum():
+        raise _not_a_mask()
     return part.with_voxels(np.clip(values.astype(np.float32), 0, 1))
+
+
+def _of_label(values: Array, label: int, is_whole_numbers: bool) -> Array:
+    if not is_whole_numbers:
+        raise Refusal(
+            "The mask's values are not whole numbers, so it is a scan or an interpolated label map, and has no label "
+            f"{label}. Give a mask of one structure, or resample the labels with nearest neighbours."
+        )
+    chosen = values == label
+    if not chosen.any():
+        raise Refusal(f"The mask has no label {label}. Give one of its values to --label.")
+    # A label's voxels lie together. Those of one grey value in a scan are scattered.
+    touching = max((np.moveaxis(chosen, axis, 0)[1:] & np.moveaxis(chosen, axis, 0)[:-1]).sum() for axis in range(3))
+    if touching < MIN_TOUCHING * chosen.sum():
+        raise _not_a_mask()
+    return chosen
+
+
+def _not_a_mask() -> Refusal:
+    return Refusal("This looks like a scan, or a mask of something far larger than a spinal canal. Give the mask.")
 
 
 def without_strays(upright: Volume) -> Volume:

@@ -88,6 +88,13 @@ def shipped(kind: str) -> ModelFile:
     return ModelFile.read(Path(__file__).with_name(f"{kind}.npz"))
 
 
+def is_model(path: Path) -> bool:
+    try:
+        return bool(ModelFile.read(path))
+    except Refusal:
+        return False
+
+
 def save_model(path: PathLike, kind: str, arrays: Mapping[str, Array], seed: int, cases: Sequence[str]) -> None:
     with atomically(Path(path)) as draft, draft.open("wb") as file:
         np.savez_compressed(file, format=FORMAT, kind=kind, seed=seed, cases=cases, **arrays)  # type: ignore[arg-type]

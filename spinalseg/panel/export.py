@@ -10,6 +10,7 @@ from spinalseg.errors import Refusal
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
+from spinalseg.results import AnnotatedMask
 from spinalseg.scene.jobs import on_series, source_file
 
 
@@ -20,7 +21,9 @@ class ExportSection:
 
     def _on_export(self) -> None:
         if names := self._runner.run(self._export):
-            self._runner.say(f"Wrote {' and '.join(names)} to {self._ui.exportFileChoice.currentPath}.")
+            segment = self._selection.segment
+            warning = tr(" It has doubts, which the file's description lists.") if segment and segment.doubts else ""
+            self._runner.say(f"Wrote {' and '.join(names)} to {self._ui.exportFileChoice.currentPath}.{warning}")
 
     def _export(self, progress: ProgressCallback) -> list[str]:
         ui, segment, scan = self._ui, self._selection.segment, self._selection.scan
@@ -36,7 +39,7 @@ class ExportSection:
         if not folder:
             raise Refusal(tr("The scan was not loaded from Slicer's DICOM database. Choose the folder of its series."))
         return api.export(
-            on_series(segment, scan, read_volume(folder, series)),
+            AnnotatedMask(on_series(segment, scan, read_volume(folder, series)), doubts=tuple(segment.doubts)),
             Path(folder),
             ui.exportFileChoice.currentPath,
             structure=self._selection.structure.key,

@@ -1,0 +1,70 @@
+"""A case for each stack in the DICOM files of a cohort, even one that is spread over several folders."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinalseg.dicom.choice import summary
+from spinalseg.dicom.frames import DAMAGED, NOT_DICOM, UNREADABLE, Frame, PassedOver, SeriesId, gather_frames
+from spinalseg.dicom.sources import Source
+from spinalseg.dicom.stacks import find_stacks, grouped, has_repeats
+
+
+@dataclass(frozen=True)
+class DicomCase:
+    image: Path  # A folder or a zip. Never a slice, whose name may be the patient's.
+    series: str | None
+    shares_image: bool
+
+
+class DicomFinder:
+    """Takes the files of one folder or zip after another, and then says what they hold."""
+
+    def __init__(self) -> None:
+        self._frames: dict[Path, list[Frame]] = defaultdict(list)
+        self._passed: dict[Path, list[PassedOver]] = defaultdict(list)
+
+    def add(self, place: Path, sources: list[Source]) -> bool:
+        """Returns whether the place holds any DICOM. If it does, all these files will be accounted for."""
+        frames, passed = gather_frames(sources)
+        if not frames and all(file.reason == NOT_DICOM for file in passed) and place not in self._frames:
+            return False
+        self._frames[place] += frames
+        self._passed[place] += passed
+        return True
+
+    def findings(self) -> Iterator[DicomCase | tuple[Path, str]]:
+        """The cases, and for what was passed over its place and a reason that names no file."""
+        homes = self._homes()
+        for place, passed in self._passed.items():
+            if not self._frames[place] and any(file.reason in (DAMAGED, UNREADABLE) for file in passed):
+                yield DicomCase(place, None, False)  # Its row will say what is wrong.
+            yield from ((place, reason) for reason in summary(passed))
+        within: dict[Path, list[Frame]] = defaultdict(list)
+        for place, frames in self._frames.items():
+            for home in filter(homes.__contains__, (place,) if place.is_file() else (place, *place.parents)):
+                within[home] += frames
+        for home, own in homes.items():
+            # A case is read from its whole folder, so its pick must hold among the stacks of the folders inside too.
+            stacks, too_few = find_stacks(within[home])
+            ours = set(own)
+            picks = [stack.pick for stack in stacks if ours.intersection(stack.frames)]
+            yield from (DicomCase(home, pick or None, len(picks) > 1) for pick in picks)
+            sources = {str(frame.source) for frame in own}
+            yield from ((home, reason) for reason in summary([file for file in too_few if str(file.source) in sources]))
+
+    def _homes(self) -> dict[Path, list[Frame]]:
+        """The frames of each folder. Those of a series that runs on through several go to the folder above them."""
+        parts: dict[SeriesId, dict[Path, list[Frame]]] = defaultdict(dict)
+        for place, frames in self._frames.items():
+            for of_series in grouped(frames, lambda frame: frame.series):
+                parts[of_series[0].series][place] = of_series
+        homes: dict[Path, list[Frame]] = defaultdict(list)
+        for by_place in parts.values():
+            whole = [frame for frames in by_place.values() for frame in frames]
+            is_spread = len(by_place) > 1 and all(place.is_dir() for place in by_place) and not has_repeats(whole)
+            for home, frames in ({Path(os.path.commonpath(list(by_place))): whole} if is_spread else by_place).items():
+                homes[home] += frames
+        return homes
