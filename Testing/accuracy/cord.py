@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import defaultdict
+from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +21,18 @@ STAGES = {
     "Learned energy, path": ("learned", False),
     "Refined": ("learned", True),
 }
+STRANGERS = [
+    pair
+    for alike in (
+        ("errsm11_t2", "errsm18_t2", "errsm21_t2", "errsm30_t2"),
+        ("gmc9584_t2s", "gmc9669_t2s", "gmc9709_ses1_t2s", "gmc10062_ses1_t2s", "sgsingle_glen_t2s"),
+        ("errsm11_t1", "errsm21_t1"),
+        ("pain8_spgr20", "pain9_spgr20"),
+        ("pain7_mt", "sgsingle_glen_mt"),
+        ("hcsc002_dwi", "hcsc004_dwi"),
+    )
+    for pair in combinations(alike, 2)
+]
 FAULTS = (
     lambda image, _, rng: abs(image + rng.normal(0, 2 * image.std(), image.shape)),
     lambda image, spacing_mm, rng: ndimage.gaussian_filter(image, (3, 3, 0) / spacing_mm),
@@ -30,7 +43,7 @@ FAULTS = (
 
 def corridor_loss(session, seeds):
     """How much cheaper the path gets in a corridor three times as wide."""
-    tracer = session.tracer
+    tracer = session.tracers.holding(seeds, Progress())
     reading, extent, held_ras = tracer.delimit(seeds, Progress())
     span = Span.along(reading.line, extent.ends_ras, held_ras, tracer.stack)
     narrow, wide = (tracer.search(span, "learned", Progress(), mm).cost for mm in (4, 12))
@@ -150,9 +163,12 @@ def report(data, model_of, sheets):
 
 def repeatability(cases, model_of):
     def change(first, second):
-        found = spinalseg.measure_change(
-            cases[first].file("image"), cases[second].file("image"), model=models_of(cases[first], model_of)
-        )
+        try:
+            found = spinalseg.measure_change(
+                cases[first].file("image"), cases[second].file("image"), model=models_of(cases[first], model_of)
+            )
+        except spinalseg.Refusal:
+            return first, second, "refused", ""
         return first, second, f"{found.change_percent:+.2f}", "; ".join(found.doubts)
 
     rescans = [change(name.removesuffix("_run2"), name) for name in cases if name.endswith("_run2")]
@@ -166,3 +182,5 @@ def repeatability(cases, model_of):
         if name.startswith("sgsingle") and name.endswith(kind) and "glen" not in name
     ]
     table("Other sessions and scanners", ("First", "Second", "Change, %", "Doubts"), [change(*pair) for pair in pairs])
+    strangers = [change(*pair) for pair in STRANGERS]
+    print(f"\nPairs of two people: {sum(row[2] == 'refused' for row in strangers)} of {len(strangers)} refused")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spinalseg.api.cord import CordSession
-from spinalseg.api.inputs import Image, Seeds
+from spinalseg.api.inputs import Image, Seeds, load_points
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
 from spinalseg.models import ModelPaths
@@ -46,8 +46,9 @@ def measure_change(
         try:
             with steps.step(f"Segmenting visit {number}", 0.3 * (number - 1)):
                 session = CordSession(image, model=model, progress=steps.pulse)
-                cords.append(session.segment(points, progress=steps.pulse))
-                scans.append(session.tracer.stack.fine)
+                seeds_ras = None if points is None else load_points(points).ras
+                cords.append(session.segment(seeds_ras, progress=steps.pulse))
+                scans.append(session.tracers.holding(seeds_ras, Progress()).stack.fine)
         except Refusal as refusal:
             raise Refusal(f"Visit {number}: {refusal}") from refusal
     with steps.step("Registering", 0.6):

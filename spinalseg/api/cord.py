@@ -31,9 +31,8 @@ class CordSession:
         series: str | None = None,
         progress: ProgressCallback | None = None,
     ) -> None:
-        from spinalseg.cord.method import Tracer
+        from spinalseg.cord.method import Tracers
         from spinalseg.cord.model import CordModel
-        from spinalseg.cord.stack import Stack
         from spinalseg.spine.model import SpineModel
         from spinalseg.spine.mr import MrSpine
 
@@ -48,13 +47,13 @@ class CordSession:
             self.grid, self._notices, scale = scan.grid, reading_notices(scan), mr_scale(scan)
         with steps.step("Finding the spine", 0.05):
             spine = MrSpine(scan, scale, spine_model, steps)
-        with steps.step("Resampling", 0.15):
-            self.tracer = Tracer(Stack.along(spine.axes_ras, scan, scale, steps), spine, cord_model)
+            self.tracers = Tracers(scan, scale, spine, cord_model)
         self._setup_seconds = steps.seconds
 
     def find_seeds(self, progress: ProgressCallback | None = None) -> Array:
         """The cord's two ends in RAS, upper first."""
-        return self.tracer.trace(None, "learned", True, Progress(progress)).tube.centroids_ras[[0, -1]]
+        steps = Progress(progress)
+        return self.tracers.holding(None, steps).trace(None, "learned", True, steps).tube.centroids_ras[[0, -1]]
 
     def segment(
         self,
@@ -70,7 +69,7 @@ class CordSession:
         steps, seeds_ras = Progress(progress), None if seeds is None else load_points(seeds).ras
         if seeds_ras is not None:
             require_in_image(seeds_ras, self.grid)
-        cord = self.tracer.trace(seeds_ras, energy, refine, steps)
+        cord = self.tracers.holding(seeds_ras, steps).trace(seeds_ras, energy, refine, steps)
         with steps.step("Filling the mask", 0.9):
             fractions = cord.tube.partial_volumes(self.grid, steps)
             if not refine:
@@ -93,7 +92,7 @@ class CordSession:
             cord.doubts,
             self._notices + cord.reading.notices,
             self._setup_seconds | steps.seconds,
-            take_probes(self.tracer.stack.fine, cord.line),
+            take_probes(self.tracers.scan, cord.line),
             provenance,
         )
 

@@ -21,6 +21,7 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array, Volume
+from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
 from spinalseg.spine.anatomy import Contents
 from spinalseg.spine.ends import End
@@ -31,6 +32,7 @@ EnergyName = Literal["learned", "paper"]
 SHAPE_REACH_MM = 8.0
 ABSENT, PRESENT, CLEAR = 0.25, 0.5, 0.9  # Of `CordMap.presence`.
 SEED_SLACK_PX = 4
+SURROUNDINGS_MM = 45.0  # Of the canal, which the learned term looks at.
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,3 +135,27 @@ class Tracer:
                     raise Refusal(
                         f"{seeds.name(index)} is not in the cord, which passes beside it. Move it into the cord."
                     )
+
+
+class Tracers:
+    """One for the part of a scan round the canal, which is far quicker to prepare, and one for all of it if need be."""
+
+    def __init__(self, scan: Volume, scale: Scale, spine: MrSpine, model: CordModel) -> None:
+        self.scan, self._scale, self._spine, self._model = scan, scale, spine, model
+        self._by_part: dict[bool, Tracer] = {}
+
+    def holding(self, seeds_ras: Array | None, progress: Progress) -> Tracer:
+        """The one that these seeds need."""
+        with progress.step("Reading the spine", 0.1):
+            reading = self._spine.reading
+        if seeds_ras is None:
+            whole_cord(reading)  # Refuses before any time is spent.
+        is_in_canal = reading is not None and (seeds_ras is None or self._spine.has_on_its_line(seeds_ras))
+        if is_in_canal not in self._by_part:
+            with progress.step("Resampling", 0.15):
+                part = self.scan
+                if reading and is_in_canal:
+                    part = part.cropped(part.grid.box_round(reading.line.points_ras, SURROUNDINGS_MM))
+                stack = Stack.along(self._spine.axes_ras, part, self._scale, progress)
+            self._by_part[is_in_canal] = Tracer(stack, self._spine, self._model)
+        return self._by_part[is_in_canal]

@@ -13,7 +13,7 @@ from spinalseg.results import Segmentation
 
 RESCAN_ERROR_PERCENT = 0.4  # The root mean square of the changes on real rescans; see docs/accuracy.md.
 MIN_STRETCH_MM = 8.0
-MIN_SIMILARITY, POOR_SIMILARITY = 0.5, 0.75
+MIN_MATCH, POOR_MATCH = 0.7, 0.8  # Two people reach 0.66 at most; see docs/accuracy.md.
 MAX_BORE_SHIFT_MM = 20.0
 
 
@@ -62,7 +62,7 @@ def measure_change(
     cords: tuple[Segmentation, Segmentation], halfway: Halfway, acquisitions: tuple[Acquisition, Acquisition]
 ) -> Change:
     """Each cord was outlined on its own voxels. Only its geometry moves to the halfway space, so nothing is blurred."""
-    if halfway.similarity < MIN_SIMILARITY:
+    if halfway.match < MIN_MATCH:  # Even if the headers agree: an anonymiser may give everyone one ID.
         raise Refusal(
             "The two visits do not match after registration. "
             "Check that they show the same person and stretch, in one contrast."
@@ -86,7 +86,7 @@ def measure_change(
     first_day, second_day = (each.day for each in acquisitions)
     years = (second_day - first_day).days / 365.25 if first_day and second_day else None
     doubts = _unlike(acquisitions, cords[0].grid, cords[1].grid)
-    if halfway.similarity < POOR_SIMILARITY:
+    if halfway.match < POOR_MATCH:
         doubts.append("the visits match poorly after registration")
     heights_mm = []
     for visit, (cord, move, profile, each) in enumerate(zip(cords, moves, profiles, weights), 1):

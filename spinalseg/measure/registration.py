@@ -11,11 +11,13 @@ from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.itk import to_itk
 from spinalseg.geometry.resample import onto, regrid, world_grid
 from spinalseg.geometry.sections import Sections
-from spinalseg.geometry.volume import Array, Volume
+from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.progress import Progress
 
 VOXEL_MM = 1.5
 REACH_MM = 24.0  # Takes in the vertebral bodies: the cord alone looks the same all along.
+FINE_DETAIL_PX = 2.0
+DETAIL_ALONE_DISCOUNT = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +26,13 @@ class Halfway:
 
     from_first: Array
     from_second: Array
-    similarity: float  # The correlation of the registered scans, from -1 to 1.
+    match: float  # How alike the registered anatomy is in what differs between people, from -1 to 1.
 
 
 @dataclass(frozen=True, eq=False)
 class _Visit:
     line: CentreLine
+    grid: Grid  # The scan's own.
     detail: Volume
     image: sitk.Image
     mask: sitk.Image
@@ -39,12 +42,14 @@ def register(scans: tuple[Volume, Volume], lines: tuple[CentreLine, CentreLine],
     """Registers each visit to the other and averages the two answers, so that swapping them swaps the result."""
     first, second = map(_prepared, scans, lines)
     progress.tick()
-    forward, forward_fit = _optimised(first, second, progress)
-    backward, backward_fit = _optimised(second, first, progress)
+    forward = _optimised(first, second, progress)
+    backward = _optimised(second, first, progress)
     middle = (first.line.points_ras.mean(0) + _apply(backward, second.line.points_ras.mean(0))) / 2
     forward = _between(forward, np.linalg.inv(backward), middle)
     half = _square_root(forward)
-    return Halfway(half, np.linalg.inv(half), (forward_fit + backward_fit) / 2)
+    return Halfway(
+        half, np.linalg.inv(half), (_match(first, second, forward) + _match(second, first, np.linalg.inv(forward))) / 2
+    )
 
 
 def _prepared(scan: Volume, line: CentreLine) -> _Visit:
@@ -58,7 +63,7 @@ def _prepared(scan: Volume, line: CentreLine) -> _Visit:
     on_line[tuple(np.rint(grid.to_ijk(line.points_ras)).astype(int).T)] = False
     near = ndimage.distance_transform_edt(on_line, VOXEL_MM) < REACH_MM
     near &= scan.grid.contains(grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1)), 0)
-    return _Visit(line, detail, to_itk(detail), to_itk(detail.with_voxels(near.astype(np.uint8))))
+    return _Visit(line, scan.grid, detail, to_itk(detail), to_itk(detail.with_voxels(near.astype(np.uint8))))
 
 
 def _first_guess(fixed: _Visit, moving: _Visit) -> Array:
@@ -86,8 +91,8 @@ def _first_guess(fixed: _Visit, moving: _Visit) -> Array:
     return _rigid(turn, arms[0].mean(0), arms[1].mean(0))
 
 
-def _optimised(fixed: _Visit, moving: _Visit, progress: Progress) -> tuple[Array, float]:
-    """The map from the fixed visit's world to the moving one's, and the correlation that it reaches."""
+def _optimised(fixed: _Visit, moving: _Visit, progress: Progress) -> Array:
+    """The map from the fixed visit's world to the moving one's."""
     guess, centre = _first_guess(fixed, moving), fixed.line.points_ras.mean(0)
     transform = sitk.Euler3DTransform()
     transform.SetCenter(centre.tolist())
@@ -110,7 +115,24 @@ def _optimised(fixed: _Visit, moving: _Visit, progress: Progress) -> tuple[Array
         if method.GetOptimizerIteration() < 15:
             break
     turn = Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3)))
-    return _rigid(turn, centre, centre + transform.GetTranslation()), float(np.sqrt(max(-method.GetMetricValue(), 0)))
+    return _rigid(turn, centre, centre + transform.GetTranslation())
+
+
+def _match(fixed: _Visit, moving: _Visit, to_moving: Array) -> float:
+    """All necks correlate well as wholes, so this compares their fine detail, and their left-right asymmetry."""
+    offsets = np.arange(-REACH_MM, REACH_MM + 1, VOXEL_MM)
+    points = Sections.across(fixed.line)[::2].points(offsets[None, :, None], offsets[None, None])
+    places = points, points @ to_moving[:3, :3].T + to_moving[:3, 3]
+    is_shared = fixed.grid.contains(places[0], 0) & moving.grid.contains(places[1], 0)
+    coverage = ndimage.gaussian_filter(is_shared * 1.0, FINE_DETAIL_PX) + 1e-6
+    strips = [visit.detail.sample(place) for visit, place in zip((fixed, moving), places)]
+    fine = np.array([each - ndimage.gaussian_filter(each * is_shared, FINE_DETAIL_PX) / coverage for each in strips])
+    is_compared = is_shared & is_shared[:, ::-1]
+    if is_compared.sum() < len(offsets):
+        return 0.0
+    detail, asymmetry = (np.corrcoef(each[:, is_compared])[0, 1] for each in (fine, fine - fine[:, :, ::-1]))
+    # A scan that shows little but the cord, as diffusion does, has only noise for asymmetry.
+    return float(np.nan_to_num(max((detail + asymmetry) / 2, detail - DETAIL_ALONE_DISCOUNT)))
 
 
 def _apply(matrix: Array, point: Array) -> Array:

@@ -5,6 +5,7 @@ sees them, by vertebrae that look like their names, and by heights that suit the
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -89,26 +90,31 @@ def _best_up_to(discs: list[tuple[str, str]], gains: Array, evidence: Array) -> 
     """[disc, size, row]: the best score of all rows up to one that holds this disc. It runs either way up."""
     rows, totals = np.arange(len(gains)), evidence.cumsum(0) - evidence / 2
     best = np.empty((len(discs), len(SIZES), len(rows)))
+    arrivals = np.full((len(SIZES), MAX_ROWS_APART + len(rows)), -np.inf)
+    windows = sliding_window_view(arrivals, len(rows), 1)[:, :-1]  # [size, rows apart, row], furthest first.
     for index, (before, after) in enumerate(discs):
         vertebra = usual_vertebra(before)
         total = totals[:, NAMED.index(vertebra)]
-        usual_rows = HEIGHTS_MM[vertebra] * SIZES[:, None] / ROW_MM
         # A chain may start here if less than a vertebra lies before it, or if no disc can.
-        is_outermost = vertebra in ("C2", "S1")
-        start = 0 if is_outermost else -0.5 * (np.maximum(rows / usual_rows - 1, 0) / HEIGHT_SD / 2) ** 2
-        best[index] = start
+        excess = np.maximum(rows / _usual_rows(vertebra) - 1, 0) * (vertebra not in ("C2", "S1"))
+        best[index] = -0.5 * (excess / (2 * HEIGHT_SD)) ** 2
         if earlier := [each for each in range(index) if discs[each][1] == before]:
-            padded = np.pad(best[earlier].max(0) - total, ((0, 0), (MAX_ROWS_APART, 0)), constant_values=-np.inf)
-            windows = sliding_window_view(padded, MAX_ROWS_APART, 1)[:, :-1]
-            heights = _height_scores(np.arange(MAX_ROWS_APART, 0, -1), usual_rows, vertebra)
-            np.maximum(best[index], (windows + heights[:, None]).max(2), out=best[index])
+            arrivals[:, MAX_ROWS_APART:] = best[earlier].max(0) - total
+            np.maximum(best[index], (windows + _height_scores(vertebra)[..., None]).max(1), out=best[index])
         is_variant = (before, after) in VARIANT_DISCS or (after, before) in VARIANT_DISCS
         best[index] += total + gains - VARIANT_COST * is_variant
     return best
 
 
-def _height_scores(rows: Array, usual_rows: Array, vertebra: str) -> Array:
-    """With heavy tails, for a vertebra that is broken or fused."""
+def _usual_rows(vertebra: str) -> Array:
+    """Its height at each size, as a column."""
+    return HEIGHTS_MM[vertebra] * SIZES[:, None] / ROW_MM
+
+
+@cache
+def _height_scores(vertebra: str) -> Array:
+    """[size, rows apart], furthest first. They have heavy tails, for a vertebra that is broken or fused."""
+    rows, usual_rows = np.arange(MAX_ROWS_APART, 0, -1), _usual_rows(vertebra)
     spread = np.hypot(LAST_HEIGHT_SD if vertebra == "L5" else HEIGHT_SD, 0.4 / usual_rows)
     scores = -3.5 * np.log1p((np.log(rows / usual_rows) / spread) ** 2 / 6)
     return np.where((rows > 0.5 * usual_rows) & (rows < 1.6 * usual_rows), scores, -np.inf)

@@ -16,6 +16,7 @@ from spinalseg.spine.reading import Reading, mr_image, read_along
 
 MAX_CANDIDATES = 3
 MIN_EVIDENCE = 20  # Summed log-odds: about 15 mm of clear canal. A thin slab needs only 1 for each of its slices.
+BELIEVED_SHARE = 0.7
 OWN_POSE_BONUS = 1.2  # The scan's own axes are kept unless another pose shows the canal clearly better.
 ON_LINE_MM = 9.0  # A seed this near a line is in the same canal.
 
@@ -44,20 +45,22 @@ class MrSpine:
     @cached_property
     def reading(self) -> Reading | None:
         """With no help from the user. None if nothing looks like a canal."""
-        best = None
+        readings = []
         for candidate in islice(self._map.candidates(), MAX_CANDIDATES):
             if candidate.evidence < min(MIN_EVIDENCE, len(self._map.log_odds)):
-                continue
-            if best and best.belief_mm > candidate.line.length_mm:
                 break
-            reading = self._read(candidate.line)
-            if reading.belief_mm > (best.belief_mm if best else 0):
-                best = reading
-        return best
+            readings.append(self._read(candidate.line))
+            if readings[-1].belief_mm > BELIEVED_SHARE * candidate.line.length_mm:
+                break  # The other lines are weaker.
+        return max((each for each in readings if each.belief_mm), key=lambda each: each.belief_mm, default=None)
+
+    def has_on_its_line(self, seeds_ras: Array) -> bool:
+        """Whether all the seeds lie in the canal that was found unaided."""
+        return self.reading is not None and all(_is_on(self.reading, seed) for seed in seeds_ras)
 
     def through(self, seeds_ras: Array) -> Reading:
         """Along the canal that the seeds lie in. Seeds on the line that was found unaided do not change it."""
-        if self.reading and all(_is_on(self.reading, seed) for seed in seeds_ras):
+        if self.reading and self.has_on_its_line(seeds_ras):
             return self.reading
         return self._read(self._map.through(seeds_ras).line)
 
