@@ -76,10 +76,13 @@ def test_the_found_seeds_give_the_same_cord():
 
 
 @pytest.mark.parametrize("case", ["colonography-0518", "totalseg-example"])
-def test_the_canal_ends_in_the_second_sacral_vertebra(data, landmarks, case):
+def test_the_canal_ends_at_a_named_level_in_the_sacrum(data, landmarks, case):
     result = spinalseg.segment_canal(data / "ct" / case / "image.nii.gz")
-    assert (result.record()["ends"]["lower"], result.record()["ends"]["lower_level"]) == ("sacrum", "S2")
-    assert 25 < result.line.length_mm - result.line.locate(landmarks[f"ct/{case}"]["discs_ras_mm"]["L5-S1"])[0] < 50
+    below_disc_mm = result.line.length_mm - result.line.locate(landmarks[f"ct/{case}"]["discs_ras_mm"]["L5-S1"])[0]
+    assert below_disc_mm == pytest.approx(25, abs=6)
+    assert (result.record()["ends"]["lower"], result.record()["ends"]["lower_level"]) == ("sacrum", "S1")
+    further = spinalseg.segment_canal(data / "ct" / case / "image.nii.gz", result.line.extended(0, 8).points_ras[-1:])
+    assert further.record()["ends"]["lower_level"] == "S2"
 
 
 def test_the_canal_does_not_turn_into_the_sacrums_bone(data):
@@ -90,7 +93,7 @@ def test_the_canal_does_not_turn_into_the_sacrums_bone(data):
 
 
 @pytest.mark.parametrize(
-    ("verb", "case"), [("canal", "ct/verse007"), ("cord", "spine/mrix_t2"), ("cord", "mr/errsm22_t2")]
+    ("verb", "case"), [("canal", "ct/lidc-0314"), ("cord", "spine/mrix_t2"), ("cord", "mr/errsm22_t2")]
 )
 def test_levels_are_named_and_are_the_same_in_the_record(console, data, landmarks, verb, case):
     console("levels", data / case / "image.nii.gz", "-o", "discs.mrk.json")

@@ -44,9 +44,9 @@ def segment_canal(
     notices = [CANAL.note, *reading_notices(scan), *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
-    ends = {"upper": str(canal.ends.top), "lower": str(canal.ends.bottom)}
-    if canal.ends.bottom_level:
-        ends["lower_level"] = canal.ends.bottom_level
+    ends = {"upper": str(canal.top), "lower": str(canal.bottom)}
+    if canal.bottom_level:
+        ends["lower_level"] = canal.bottom_level
     provenance = {
         "model": files[CANAL.key].identity,
         "spine_model": files[SPINE].identity,

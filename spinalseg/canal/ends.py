@@ -1,42 +1,26 @@
 """How the canal ends: at the scan's edge, the skull or the sacrum, or for no reason that we can see."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Volume
-from spinalseg.spine.anatomy import HEIGHTS_MM, Contents
-from spinalseg.spine.discs import GUESS_MARK
 from spinalseg.spine.ends import End
-from spinalseg.spine.reading import Reading
 
 EDGE_REACH_MM = 44
 OVERSHOOT_MM = 20.0  # Lets the scan's edge, and not our last plane, cut a tilted canal.
 PADDING_BELOW_HU = -300.0
-LUMBOSACRAL_DISCS = {"L4-L5", "L4-S1", "L5-L6", "L5-S1", "L6-S1"}
-MAX_ASTRAY_MM = 4.0  # From the middle of the sacral canal, which is little deeper than twice this.
-PAST_CLICK_MM, MIN_LENGTH_MM = 4.0, 10
+SACRAL_EDGE_REACH_MM = 8.0
+MIN_LENGTH_MM = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Closed:
-    """The canal's whole line, and how it ends."""
-
-    line: CentreLine
-    top: End
-    bottom: End
-    bottom_level: str = ""  # The vertebra in which it ends, if that is in the sacrum.
-
-
-def close_ends(line: CentreLine, hu: Volume, reading: Reading, inside_ras: Array, outside_ras: Array) -> Closed:
-    """A canal ends only at the skull or in the sacrum.
+def close_ends(line: CentreLine, hu: Volume, reaches_sacrum: bool, outside_ras: Array) -> tuple[CentreLine, End, End]:
+    """The line, with the kinds of its upper and lower end. A canal ends only at the skull or in the sacrum.
 
     So any other end runs on to an edge that is near, unless the user has put an outside point in its way.
     """
     in_body = np.flatnonzero(~_is_padding(line.points_ras, hu))
-    if len(in_body) < MIN_LENGTH_MM // 2:
+    if len(in_body) < MIN_LENGTH_MM:
         raise Refusal("The points lie in air, not in a spinal canal. Move them into the canal, or delete them.")
     line = CentreLine(line.points_ras[in_body[0] : in_body[-1] + 1])
     ahead = line.extended(EDGE_REACH_MM, EDGE_REACH_MM).points_ras
@@ -46,30 +30,10 @@ def close_ends(line: CentreLine, hu: Volume, reading: Reading, inside_ras: Array
     top, bottom = (End.LOST if mm is None else End.EDGE for mm in (above_mm, below_mm))
     if _opens_into_skull(line, hu):
         top, above_mm = End.SKULL, None
-    return _stopped_in_sacrum(Closed(line.extended(above_mm or 0, below_mm or 0), top, bottom), hu, reading, inside_ras)
-
-
-def _stopped_in_sacrum(closed: Closed, hu: Volume, reading: Reading, inside_ras: Array) -> Closed:
-    """In the middle of S2, where the dural sac ends, or earlier if the line leaves the canal there."""
-    line, lowest = closed.line, next((disc for disc in reading.discs if disc.below == "S1"), None)
-    if not lowest or not set(lowest.could_be) <= LUMBOSACRAL_DISCS:
-        return closed
-    s1_starts_mm = line.locate(lowest.ras)[0]
-    s2_starts_mm = s1_starts_mm + HEIGHTS_MM["S1"] * reading.size
-    stop_mm = s2_starts_mm + HEIGHTS_MM["S2"] * reading.size / 2
-    is_astray = np.linalg.norm(reading.middles_ras - reading.line.points_ras, axis=1) > MAX_ASTRAY_MM
-    is_astray |= reading.contents == Contents.NO_SPINE
-    is_astray &= reading.line.distances_mm > reading.line.locate(lowest.ras)[0]
-    if is_astray.any():
-        stop_mm = min(stop_mm, line.locate(reading.line.points_ras[is_astray.argmax()])[0])
-    stop_mm = max([stop_mm, *(line.locate(point)[0] + PAST_CLICK_MM for point in inside_ras)])
-    if closed.bottom is End.EDGE and stop_mm >= line.distances_mm[hu.grid.contains(line.points_ras)][-1]:
-        return closed
-    line = CentreLine(line.points_ras[: max(int(stop_mm), MIN_LENGTH_MM) + 1])
-    if line.length_mm < s1_starts_mm:
-        return Closed(line, closed.top, End.LOST)
-    sacral_number = 1 + max(np.ceil((line.length_mm - s2_starts_mm) / (HEIGHTS_MM["S2"] * reading.size)), 0)
-    return Closed(line, closed.top, End.SACRUM, f"S{min(sacral_number, 5):.0f}" + GUESS_MARK * lowest.is_guess)
+    # The sacral canal bends backwards, so a straight run to any but a very near edge would go into bone.
+    if reaches_sacrum and (below_mm is None or below_mm > OVERSHOOT_MM + SACRAL_EDGE_REACH_MM):
+        bottom, below_mm = End.SACRUM, None
+    return line.extended(above_mm or 0, below_mm or 0), top, bottom
 
 
 def _run_to_edge(ahead: Array, hu: Volume, outside_ras: Array) -> float | None:

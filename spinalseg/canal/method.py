@@ -9,8 +9,9 @@ from scipy import ndimage
 from spinalseg.canal.boosting import Pyramid
 from spinalseg.canal.cascade import Stage, cascade
 from spinalseg.canal.doubts import find_doubts
-from spinalseg.canal.ends import Closed, close_ends
+from spinalseg.canal.ends import MIN_LENGTH_MM, close_ends
 from spinalseg.canal.features import VOXEL_MM
+from spinalseg.canal.sacrum import Sacrum
 from spinalseg.canal.track import Track, find_track
 from spinalseg.canal.wall import REACH_MM, Evidence, Wall, place_wall
 from spinalseg.doubts import Doubt
@@ -23,6 +24,7 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import AIR_HU, Scale
 from spinalseg.progress import Progress
 from spinalseg.spine.discs import Disc
+from spinalseg.spine.ends import End
 from spinalseg.spine.model import SpineModel
 from spinalseg.spine.reading import Reading, read_along
 
@@ -56,7 +58,9 @@ class RoughCanal:
 class Canal:
     tube: Tube
     line: CentreLine
-    ends: Closed
+    top: End
+    bottom: End
+    bottom_level: str  # The vertebra in which it ends, if that is in the sacrum.
     discs: tuple[Disc, ...]
     doubts: list[Doubt]
     notices: list[str]
@@ -91,8 +95,8 @@ def finish_canal(
 ) -> Canal:
     """Closes the ends, places the wall on the scan's own voxels, and raises the doubts."""
     found, stage, grid = rough.found, rough.stage, rough.found.hu.grid
-    ends = close_ends(stage.line, found.hu, rough.reading, inside_ras, outside_ras)
-    line = ends.line
+    sacrum = Sacrum.reached_by(stage.line, rough.reading)
+    line, top, bottom = close_ends(stage.line, found.hu, sacrum is not None, outside_ras)
     with progress.step("Placing the wall", 0.7):
         native = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 6))
         native = native.with_voxels(to_hu(native.voxels))
@@ -102,7 +106,12 @@ def finish_canal(
             line,
             progress,
         )
+    if sacrum:
+        stop_mm = sacrum.stop_mm(wall.line, inside_ras)
+        if stop_mm < wall.line.distances_mm[scan.grid.contains(wall.line.points_ras)][-1]:
+            wall, bottom = _part(wall, slice(max(int(stop_mm), MIN_LENGTH_MM) + 1)), End.SACRUM
     shown = _within(wall, scan)
+    level = sacrum.level_at_end(shown.line) if sacrum and bottom is End.SACRUM else ""
     slices = grid.to_ijk(shown.line.points_ras)[:, 2]
     tracked = found.track.points[:, 2]
     support = np.interp(slices, tracked, found.track.support) * ((slices > tracked[0] - 3) & (slices < tracked[-1] + 3))
@@ -112,8 +121,10 @@ def finish_canal(
         if is_reversed
         else []
     )
-    doubts = find_doubts(shown, native, support, ends.top, ends.bottom)
-    return Canal(wall.tube, shown.line, ends, rough.reading.discs, doubts, notices + rough.reading.notices)
+    doubts = find_doubts(shown, native, support, top, bottom)
+    return Canal(
+        wall.tube, shown.line, top, bottom, level, rough.reading.discs, doubts, notices + rough.reading.notices
+    )
 
 
 def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
@@ -148,7 +159,10 @@ def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array
 def _within(wall: Wall, scan: Volume) -> Wall:
     """The wall without the overshoot past the scan's edges."""
     first, *_, last = np.flatnonzero(scan.grid.contains(wall.line.points_ras))
-    rows = slice(first, last + 1)
+    return _part(wall, slice(first, last + 1))
+
+
+def _part(wall: Wall, rows: slice) -> Wall:
     return replace(
         wall,
         tube=wall.tube[rows],

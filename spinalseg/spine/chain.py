@@ -26,6 +26,7 @@ DISC_LOG_ODDS = (-3.0, 3.0)
 VERTEBRA_WEIGHT, REGION_WEIGHT = 0.08, 0.15  # For each row. Neighbouring rows repeat each other's evidence.
 LEAST_PROBABILITY = 0.003  # No single row can rule a name out.
 SURE_NAME_MARGIN, SURE_PLACE_MARGIN = 4.0, 1.0
+RULED_OUT_MARGIN = 10.0
 SAME_PLACE_ROWS = 3
 SEEN_PROBABILITY = 0.25
 
@@ -43,7 +44,9 @@ class Link:
 
     @property
     def could_be(self) -> tuple[str, ...]:
-        return tuple(name for name, margin in self.name_margins.items() if margin < SURE_NAME_MARGIN)
+        """The other names that are not ruled out, unless this one is sure."""
+        is_sure = min(self.name_margins.values()) >= SURE_NAME_MARGIN
+        return tuple(name for name, margin in self.name_margins.items() if margin < RULED_OUT_MARGIN and not is_sure)
 
     @property
     def is_faint(self) -> bool:

@@ -22,7 +22,7 @@ CT_VOXEL_MM = 2.0
 MR_VOXEL_MM = (1.0, 1.0, 2.0)
 LOOK_BEYOND_MM = 36  # Past each end of the line that a search found.
 OUTSIDE_ROWS = 4  # The reader is told of the scan's edge by a few rows beyond it.
-PADDING_BELOW = 1e-3
+PADDING_BELOW, PADDING_SPREAD = 0.2, 2e-4  # Padding is dark, and flatter than any noise.
 LEAST_PROBABILITY = 1e-3
 CHANGE_COST = 3.0  # Of any change in contents, so that a few odd rows do not make one.
 ORDER = (Contents.NO_SPINE, Contents.BRAIN_STEM, Contents.CORD, Contents.SAC, Contents.CANAL, Contents.NO_SPINE)
@@ -110,7 +110,9 @@ def read_along(
 def _is_padding(line: CentreLine, image: Volume, right_ras: Array) -> Array:
     """Where an MR is filled out with zeros, as a resampled one is. That is as much its edge as the grid's end is."""
     round_line = Sections.across(line, right_ras).ray_points(np.tile([3.0, 8.0], (1, 6, 1)))
-    is_zero = (image.sample(round_line) < PADDING_BELOW).mean((1, 2)) > 0.6
+    values = image.sample(round_line)
+    usual = np.median(values, (1, 2), keepdims=True)
+    is_zero = ((abs(values - usual) < PADDING_SPREAD) & (usual < PADDING_BELOW)).mean((1, 2)) > 0.6
     return ndimage.maximum_filter1d(is_zero, 2 * ROW_MM + 1)  # The rows beside it are dimmed too.
 
 
