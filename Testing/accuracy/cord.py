@@ -94,13 +94,18 @@ def report(data, model_of, sheets):
     for case in cases:
         scan, model = spinalseg.read_volume(case.file("image")), models_of(case, model_of)
         session = spinalseg.CordSession(scan, model=model)
-        automatic = session.segment()
+        try:
+            automatic = session.segment()
+        except spinalseg.Refusal:
+            print(f"{case.name}: refused without seeds")
+            automatic = session.segment(case.folder / "seeds.mrk.json")
         shown = (scan, automatic.fractions, automatic.line, automatic.structure)
         pictures.side_by_side([pictures.along_view(*shown, automatic.doubts), pictures.axial_tiles(*shown)]).save(
             sheets / f"{case.name}.png"
         )
         found = np.array(automatic.provenance["seeds"]["ras"])[[0, -1]]
-        if "cord_top_ras_mm" not in case.landmarks:  # The cord runs through the whole of every other scan.
+        if "cord_top_ras_mm" not in case.landmarks and automatic.provenance["seeds"]["found_automatically"]:
+            # The cord runs through the whole of every such scan.
             grid = scan.upright().grid
             ends += list(abs(grid.to_ijk(found)[:, 2] - (grid.shape[2] - 1, 0)) * grid.spacing_mm[2])
         if (
@@ -124,7 +129,7 @@ def report(data, model_of, sheets):
         if is_good:
             for name, (energy, refine) in STAGES.items():
                 by_stage[name].append(dice(session.segment(seeds, energy=energy, refine=refine).fractions, label))
-            by_stage["Refined, no seeds"].append(dice(automatic.fractions, label))
+            by_stage["Refined, no seeds"].append(dice(session.segment().fractions, label))
             by_stage["Refined, no seeds, off-centre crop"].append(
                 dice(spinalseg.segment_cord(off_centre(scan, label), model=model).fractions, label)
             )

@@ -69,6 +69,7 @@ def cord_ends(name, scan, marks, model, sheets):
         cord = spinalseg.segment_cord(scan, model=model)
     except spinalseg.Refusal:
         top_mm, tip_mm = np.nan, np.nan
+        print(f"{name}: refused")
     else:
         top_mm, tip_mm = cord.line.points_ras[[0, -1], 2]
         shown = (scan, cord.fractions, cord.line, cord.structure)

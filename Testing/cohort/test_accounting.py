@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 
 import spinalseg
@@ -18,7 +19,7 @@ from spinalseg.cohort.store import Batch, CaseFolder
 from spinalseg.io.masks import write_volume
 from spinalseg.phantoms import MrPhantom
 from support.checks import read_csv
-from support.dicom import write_series
+from support.dicom import multi_frame, save, write_series
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +88,29 @@ def test_a_series_is_one_case_however_it_is_packed(console, small):
     assert rows[0]["status"] == "ok"
 
 
+def test_files_that_are_named_one_by_one_give_their_own_stacks(console, small):
+    echoes = [
+        series(small, "in", number=n, EchoTime=10 * n, SeriesNumber=1, SeriesInstanceUID="1.2") for n in (1, 2, 3)
+    ]
+    assert [case.series for case in find_cohort([*echoes[1], *echoes[2]], Path("out")).cases] == ["1b", "1c"]
+    whole = save(multi_frame(list(map(pydicom.dcmread, echoes[0]))), Path("in/p1.dcm"))
+    Path("in/p1_seeds.mrk.json").touch()
+    (case,) = find_cohort([whole], Path("out")).cases
+    assert (case.name, Path(case.image).name, Path(case.seeds).name) == ("p1", "p1.dcm", "p1_seeds.mrk.json")
+
+
+def test_a_mask_that_was_edited_in_the_batch_folder_is_kept(console, small):
+    write_volume(small.scan, "scan.nii")
+    spinalseg.run_batch("cord", ["scan.nii"], "out")
+    (mask,) = Path("out").glob("cases/*/mask.nii.gz")
+    write_volume(small.truth, mask)
+    edited = mask.read_bytes()
+    write_volume(small.scan.with_voxels(small.scan.voxels + 1), "scan.nii")
+    spinalseg.run_batch("cord", ["scan.nii"], "out")
+    assert [path.read_bytes() for path in mask.parent.glob("edited-*")] == [edited]
+    assert "edited" in read_csv("out/results.csv")[0]["reason"]
+
+
 def test_each_slab_of_a_series_is_a_case(data):
     cases = find_cohort([data / "dicom/mrix-slabs"], Path("out")).cases
     assert [case.name for case in cases] == [f"mrix-slabs series 7{letter}" for letter in "abcde"]
@@ -96,6 +120,9 @@ def test_each_slab_of_a_series_is_a_case(data):
 def test_no_slices_name_is_stored(console, small, fault):
     files = [path.rename(path.with_name(f"SURNAME.{path.stem}.IMA")) for path in series(small, "in/case")]
     Path("in/case/SURNAME.pdf").write_text("a letter")
+    Path("in/__MACOSX").mkdir()
+    Path("in/__MACOSX/._SURNAME.1.IMA").write_text("litter")
+    Path("in/case/SURNAME.99.IMA").symlink_to("nowhere")
     if fault == "missing":
         files[5].unlink()
     for path in {"all empty": files, "missing": []}.get(fault, files[-1:]):

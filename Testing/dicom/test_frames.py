@@ -138,6 +138,19 @@ def test_slabs_at_their_own_angles_can_each_be_picked(tmp_path, volume, store):
         assert_reads_as(each, slab)
 
 
+def test_a_slab_that_lacks_a_slice_is_not_two_slabs(tmp_path, volume, store):
+    first, second = (datasets(each, tmp_path) for each in (volume, moved(volume, turned((9, 0, 0), (0, 0, 900)))))
+    with pytest.raises(Refusal, match="gap of"):
+        read_volume(store(of_one_series(first[:4], first[5:], second)), "1a")
+
+
+def test_an_empty_slice_with_no_suffix_is_noticed(tmp_path, volume):
+    files = [save(each, tmp_path / f"study/IM{n:04}") for n, each in enumerate(datasets(volume, tmp_path))]
+    files[-1].write_bytes(b"")
+    with pytest.raises(Refusal, match="IM0008"):
+        read_volume(tmp_path / "study")
+
+
 def test_a_real_series_of_compressed_slabs(data):
     slabs = [read_volume(data / "dicom/mrix-slabs", f"7{letter}") for letter in "abcde"]
     assert sum(slab.grid.shape[2] for slab in slabs) == len(list((data / "dicom/mrix-slabs").iterdir()))

@@ -1,5 +1,6 @@
 """Nobody's file is replaced, every mask has its own record, and doubts travel with it."""
 
+import gzip
 import json
 import stat
 import tempfile
@@ -66,6 +67,26 @@ def test_two_masks_of_one_name_keep_their_own_records(console, samples):
         spinalseg.save(samples("phantom-ct").clean, "mask.nrrd")
     assert sorted(path.name for path in Path().glob("*.json")) == ["mask.json", "mask.nrrd.json"]
     assert [spinalseg.measure_mask(name).structure.key for name in ("mask.nii.gz", "mask.nrrd")] == ["cord", "canal"]
+
+
+def test_a_record_of_release_1_0_belongs_to_the_mask_and_not_to_the_scan_of_that_name(console, samples):
+    sample = samples("phantom-mr")
+    write_volume(sample.clean.mask(), "t2.nrrd")
+    Path("t2.json").write_text(
+        json.dumps({"program": "spinalseg", "format": 1, "structure": "cord", "notices": ["Old."]})
+    )
+    write_volume(sample.scan, "t2.nii.gz")
+    assert spinalseg.measure_mask("t2.nrrd").notices == ("Old.",)
+    with pytest.raises(Refusal, match="did not write"):
+        spinalseg.save(sample.clean, "t2.nii.gz")
+    spinalseg.save(sample.clean, "t2.nrrd")
+
+
+def test_an_unzipped_mask_keeps_its_record(console, samples):
+    spinalseg.save(samples("phantom-mr").clean, "mask.nii.gz")
+    Path("mask.nii").write_bytes(gzip.decompress(Path("mask.nii.gz").read_bytes()))
+    Path("mask.nii.gz").unlink()
+    assert spinalseg.measure_mask("mask.nii").levels
 
 
 def test_a_record_is_not_applied_to_another_scans_mask(console, samples):

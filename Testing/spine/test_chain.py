@@ -22,7 +22,8 @@ def scores(names, size=1.0, knows="regions", hidden=(), seed=0):
     heights[0], heights[-1] = heights[0] * 3 // 4, heights[-1] * 3 // 4
     disc_rows, regions = np.cumsum(heights)[:-1], np.repeat([name[0] for name in names], heights)
     disc = rng.normal(-5, 0.5, sum(heights))
-    disc[np.delete(disc_rows, hidden)] = 3
+    for beside, log_odds in ((-1, 0.7), (1, 0.7), (0, 3)):
+        disc[np.delete(disc_rows, hidden) + beside] = log_odds
     alike = regions[:, None] == np.array([name[0] for name in NAMED])
     odds = np.where(alike | (knows == "nothing"), 1.0, 1e-3)
     return (disc, odds / odds.sum(1, keepdims=True), np.ones(len(disc))), disc_rows
@@ -73,6 +74,14 @@ def test_a_disc_that_does_not_show_is_placed_by_its_neighbours():
     found, rows = scores(spine("C5", "T6"), hidden=[5])
     links, _ = best_chain(*found)
     assert [link.row for link in links] == pytest.approx(rows, abs=1.1)
+
+
+def test_a_count_from_a_disc_that_may_be_inside_the_sacrum_is_a_guess():
+    (disc, *rest), rows = scores(spine("L1", "S1"))
+    disc[rows[-1] - 1 : rows[-1] + 2] -= 2
+    links, _ = best_chain(disc, *rest)
+    assert [(link.below, "S1-S2" in link.could_be) for link in links][-1] == ("S1", True)
+    assert all(link.could_be for link in links)
 
 
 def test_no_discs_are_invented_where_none_show():

@@ -29,6 +29,8 @@ def labels(discs):
         ("T12 - L1", "T12-L1"),
         ("Th11/12", "T11-T12"),
         ("L6-S1", "L6-S1"),
+        ("L-4/L-5", "L4-L5"),
+        ("C_5_6", "C5-C6"),
         ("L1-L2?", "L1-L2?"),
     ],
 )
@@ -36,7 +38,25 @@ def test_a_lone_points_label(label, name):
     assert labels(given(**{label: 0})) == name
 
 
-@pytest.mark.parametrize("label", ["C2-C4", "T4", "L5 body", "th7", "60", "T13-T14", "sacrum", "PMJ"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "C2-C4",
+        "T4",
+        "L5 body",
+        "th7",
+        "60",
+        "T13-T14",
+        "sacrum",
+        "PMJ",
+        "T12",
+        "Th12",
+        "T-12",
+        "5/6",
+        "disc 5",
+        "disc_7",
+    ],
+)
 def test_a_label_that_names_some_other_place_never_stands_for_c2c3(label):
     with pytest.raises(Refusal, match="names a level"):
         given(**{label: 0})
@@ -59,6 +79,15 @@ def test_renaming_one_point_in_a_list_of_guesses_renumbers_it():
     points = as_points(column(17, 4, is_guess=True))
     edited = discs_from_points(Points(points.ras, ("T9-T10?", "T11-T12", *points.labels[2:])))
     assert labels(combined(edited, [])) == "T10-T11 T11-T12 T12-L1 L1-L2"
+
+
+def test_a_list_that_the_user_has_not_changed_keeps_its_guesses():
+    found = column(3, 5)
+    found[3:] = [replace(disc, is_guess=True) for disc in found[3:]]
+    for known in (found, []):
+        assert labels(combined(discs_from_points(as_points(found)), known)) == labels(found)
+    confirmed = [*found[:3], replace(found[3], is_guess=False), found[4]]
+    assert "?" not in labels(combined(confirmed, found))
 
 
 def test_counting_stops_where_there_are_no_more_discs():

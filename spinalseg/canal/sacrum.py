@@ -11,7 +11,7 @@ from spinalseg.spine.anatomy import HEIGHTS_MM
 from spinalseg.spine.discs import GUESS_MARK, Disc
 from spinalseg.spine.reading import Reading
 
-LUMBOSACRAL_DISCS = {"L3-L4", "L4-L5", "L4-S1", "L5-L6", "L5-S1", "L6-S1"}
+LUMBOSACRAL_DISCS = {"L3-L4", "L4-L5", "L4-S1", "L5-L6", "L5-S1", "L6-S1", "S1-S2"}
 PAST_CLICK_MM = 4.0
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from spinalseg.dicom.choice import summary
 from spinalseg.dicom.frames import DAMAGED, NOT_DICOM, UNREADABLE, Frame, PassedOver, SeriesId, gather_frames
-from spinalseg.dicom.sources import Source
-from spinalseg.dicom.stacks import find_stacks, grouped, has_repeats
+from spinalseg.dicom.sources import Source, sources_in
+from spinalseg.dicom.stacks import MIN_SLICES, find_stacks, grouped, has_repeats
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class DicomFinder:
     def __init__(self) -> None:
         self._frames: dict[Path, list[Frame]] = defaultdict(list)
         self._passed: dict[Path, list[PassedOver]] = defaultdict(list)
+        self._named: dict[Path, set[str]] = defaultdict(set)  # Slices that were given one by one, by folder,
+        self._siblings: dict[Path, list[Frame]] = {}  # and all the frames there.
 
     def add(self, place: Path, sources: list[Source]) -> bool:
         """Returns whether the place holds any DICOM. If it does, all these files will be accounted for."""
@@ -35,11 +37,29 @@ class DicomFinder:
         self._passed[place] += passed
         return True
 
+    def add_slice(self, path: Path) -> bool:
+        """Takes a file that the user named, unless it holds a whole stack and so is a case of its own."""
+        frames, passed = gather_frames([path])
+        if len(frames) >= MIN_SLICES:
+            return False
+        if path.parent not in self._named:  # The case is read from the folder, so all of that decides its pick.
+            self._siblings[path.parent] = gather_frames(sources_in(path.parent)[0])[0]
+        self._named[path.parent].add(str(path))
+        self._passed[path.parent] += passed
+        return True
+
     def findings(self) -> Iterator[DicomCase | tuple[Path, str]]:
         """The cases, and for what was passed over its place and a reason that names no file."""
+        for place, names in self._named.items():
+            if place not in self._frames:
+                yield from self._named_cases(place, names)
         homes = self._homes()
         for place, passed in self._passed.items():
-            if not self._frames[place] and any(file.reason in (DAMAGED, UNREADABLE) for file in passed):
+            if (
+                not self._frames.get(place)
+                and place not in self._named
+                and any(file.reason in (DAMAGED, UNREADABLE) for file in passed)
+            ):
                 yield DicomCase(place, None, False)  # Its row will say what is wrong.
             yield from ((place, reason) for reason in summary(passed))
         within: dict[Path, list[Frame]] = defaultdict(list)
@@ -54,6 +74,12 @@ class DicomFinder:
             yield from (DicomCase(home, pick or None, len(picks) > 1) for pick in picks)
             sources = {str(frame.source) for frame in own}
             yield from ((home, reason) for reason in summary([file for file in too_few if str(file.source) in sources]))
+
+    def _named_cases(self, place: Path, names: set[str]) -> Iterator[DicomCase | tuple[Path, str]]:
+        stacks, too_few = find_stacks(self._siblings[place])
+        picks = [stack.pick for stack in stacks if names.intersection(map(str, stack.sources))]
+        yield from (DicomCase(place, pick or None, len(picks) > 1) for pick in picks)
+        yield from ((place, reason) for reason in summary([file for file in too_few if str(file.source) in names]))
 
     def _homes(self) -> dict[Path, list[Frame]]:
         """The frames of each folder. Those of a series that runs on through several go to the folder above them."""

@@ -144,7 +144,7 @@ class _Search:
             self._add_zip(path)
         elif path.name.upper() == "DICOMDIR":
             self._add_tree(path.parent)
-        elif not (is_dicom_input(path) and self._dicom.add(path.parent, [path])):
+        elif not (is_dicom_input(path) and self._dicom.add_slice(path)):
             self._cases.append(_case(path))
 
     def finish(self) -> list[Case]:
@@ -188,13 +188,15 @@ class _Search:
                 self._cases.append(_case(path))
             elif path.suffix.lower() == ".zip" and reason == "not an image":
                 self._add_zip(path)
-            elif split_name(path)[1] in IMAGE_SUFFIXES or not os.path.isfile(path):  # noqa: PTH113
+            elif split_name(path)[1] in IMAGE_SUFFIXES:
                 self.passed_over.append((path, reason))
             else:
                 others.append((path, reason))
         # Beside DICOM, any file may be named after the patient, so those are counted and not named.
         if not self._dicom.add(folder, [path for path, _ in others]):
-            self.passed_over += others
+            unnamed = [path for path, _ in others if path.name.startswith("._") or not os.path.isfile(path)]  # noqa: PTH113
+            self.passed_over += [(path, reason) for path, reason in others if path not in unnamed]
+            self.passed_over += [(folder, f"{len(unnamed)} broken links or macOS side files")] * bool(unnamed)
 
     def _add_zip(self, path: Path) -> None:
         try:

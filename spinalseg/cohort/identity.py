@@ -37,7 +37,10 @@ def release_1_0_correction_names(case: Case, corrected_at: float | None) -> Iter
     files = _files(Path(case.image))
     choices = [files]
     if Path(case.image).is_dir():
-        choices += [[file for file in files if file.stat().st_mtime <= (corrected_at or 0)], _slice_files(case)]
+        choices += [
+            [file for file in files if file.is_file() and file.stat().st_mtime <= (corrected_at or 0)],
+            _slice_files(case),
+        ]
     for chosen in choices:
         yield hashlib.sha256(f"{_of_files(chosen)} {case.series}".encode()).hexdigest()[:16]
 

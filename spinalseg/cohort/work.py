@@ -18,7 +18,8 @@ from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
 from spinalseg.io.files import DRAFT_PREFIX, atomically, write_text
 from spinalseg.io.images import is_sheared
-from spinalseg.io.records import Record
+from spinalseg.io.ownership import file_sha256, is_our_mask
+from spinalseg.io.records import Record, read_record
 from spinalseg.io.tables import write_table
 from spinalseg.measure.levels import chosen_stretch, means
 from spinalseg.measure.profile import Profile
@@ -105,6 +106,9 @@ def _correction(folder: CaseFolder, settings: Settings, pixels: str) -> Path:
 def _clear(folder: CaseFolder) -> None:
     """Removes what an earlier run made, its outcome first."""
     (folder / "").mkdir(parents=True, exist_ok=True)
+    for path in (folder / "mask.nii.gz", folder / "mask.nrrd", folder / FRACTIONS):
+        if path.exists() and read_record(path) and not is_our_mask(path):  # Someone's own work is never deleted.
+            path.rename(path.with_name(f"edited-{file_sha256(path)[:8]}-{path.name}"))
     written = ("mask.nii.gz", "mask.nrrd", "mask.json", FRACTIONS, "fractions.json", "profile.csv", *PICTURES)
     for name in ("outcome.json", *written):
         (folder / name).unlink(missing_ok=True)
@@ -131,6 +135,8 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, scan: Volume, c
     profile = api.measure_mask(replace(known, discs=()))
     _draw(folder, scan, known.fractions, profile, structure)
     doubts = list(map(str, profile.doubts))
+    if not is_corrected and any((folder / "").glob("edited-*")):
+        doubts.insert(0, "a mask that was edited in the case's folder is kept there, but is not measured")
     if (folder / CORRECTED).exists() and not is_corrected:
         doubts.insert(0, "the scan has changed since it was corrected")
     measures: dict[str, object] = {

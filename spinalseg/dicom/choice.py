@@ -38,7 +38,11 @@ def choose_stack(path: Path, wanted: str | int | None = None) -> Choice:
         raise _nothing_to_read(path, name, stacks, passed, closed_folders)
     if len(chosen) > 1:
         is_one_series = len({stack.series for stack in chosen}) == 1
-        several = f"several stacks in series {chosen[0].series}" if is_one_series else "several series"
+        several = (
+            f"several stacks in series {chosen[0].series}, as separate volumes or slabs"
+            if is_one_series
+            else "several series"
+        )
         raise Refusal(f"{path} holds {several}. Pick one with --series: {_listing(chosen)}.")
     (stack,) = chosen
     for file in passed:

@@ -105,13 +105,15 @@ def read_dataset(source: Source, with_pixels: bool = False) -> pydicom.FileDatas
 
 def _frames_or_reason(source: Source) -> list[Frame] | PassedOver:
     try:
-        if source.name.startswith("._"):  # What macOS leaves beside each file that it copies.
+        if source.name.startswith("._") or not source.is_file():  # What macOS leaves beside a file, or a dead link.
             return PassedOver(source, NOT_DICOM)
         with source.open("rb") as stream:
             is_dicom, start = starts_as_dicom(stream), stream.read(PREAMBLE_BYTES + 4)
         if not is_dicom:
             is_stub = len(start) < PREAMBLE_BYTES + 4 and not any(start[:PREAMBLE_BYTES])
-            if PurePath(source.name).suffix.lower() in SLICE_SUFFIXES:
+            suffix = PurePath(source.name).suffix.lower()
+            is_numbered = not suffix.lstrip(".0123456789") and source.name[-1].isdigit()  # As IM0001 and a UID are.
+            if suffix in SLICE_SUFFIXES or (is_stub and is_numbered):
                 return PassedOver(source, DAMAGED, could_be_slice=is_stub)
             return PassedOver(source, NOT_DICOM)
         with warnings.catch_warnings(action="ignore"):

@@ -162,9 +162,19 @@ def _stacks_of_series(frames: list[Frame]) -> Iterator[Stack]:
             gaps = np.diff(heights_mm[order])
             # Among slabs, two may happen to be parallel. In any other series a gap means that slices are missing.
             is_cut = gaps > SLAB_GAP * np.median(gaps) if is_in_slabs and len(gaps) else np.zeros(0, bool)
-            parts = np.split(order, np.flatnonzero(is_cut) + 1)
+            positions = np.array([volume[index].position for index in order])
+            parts = np.split(
+                order, [cut + 1 for cut in np.flatnonzero(is_cut) if not _skips_slices(positions, int(cut))]
+            )
             for part in parts if min(map(len, parts)) >= MIN_SLICES else [order]:
                 yield Stack([volume[index] for index in part], differs_by)
+
+
+def _skips_slices(positions: Array, cut: int) -> bool:
+    """Whether the step after a slice is just what a few missing slices would leave."""
+    steps = np.diff(positions, axis=0)
+    usual = np.median(steps, axis=0)
+    return any(np.linalg.norm(steps[cut] - n * usual) < POSITION_TOLERANCE * np.linalg.norm(usual) for n in (2, 3, 4))
 
 
 def _by_angle(frames: list[Frame]) -> list[list[Frame]]:

@@ -10,6 +10,7 @@ from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, read_bytes, split_name
+from spinalseg.io.images import read_image
 from spinalseg.results import RECORD_FORMAT, AnnotatedMask
 from spinalseg.spine.discs import Disc
 from spinalseg.structures import STRUCTURES
@@ -29,9 +30,11 @@ def record_path(mask_path: Path) -> Path:
 
 def read_record(mask_path: Path) -> Record | None:
     """The record of this very file, if there is one of ours."""
-    record = parse_record(record_path(mask_path))
-    suffix = split_name(mask_path)[1]
-    return record if record and record.get("suffix", suffix) == suffix else None
+    path, (stem, suffix) = record_path(mask_path), split_name(mask_path)
+    record = parse_record(path)
+    if record and "suffix" not in record:
+        return record if _owner(path, stem) else None
+    return record if record and record["suffix"] == suffix else None
 
 
 def parse_record(path: Path) -> Record | None:
@@ -49,8 +52,17 @@ def _owner(plain: Path, stem: str) -> Path | None:
     suffixes = [record["suffix"]] if record.get("suffix") in IMAGE_SUFFIXES else IMAGE_SUFFIXES
     names = [stem + spelling for suffix in suffixes for spelling in (suffix, suffix.upper())]
     masks = [path for name in names if (path := plain.with_name(name)).exists()]
-    # A record of release 1.0 does not name its mask's suffix, but was written at the same moment as its mask.
+    if "suffix" not in record:  # Release 1.0 did not name it, and the scan itself may have the same stem.
+        masks = list(filter(_holds_fractions, masks))
     return min(masks, key=lambda path: abs(path.stat().st_mtime - plain.stat().st_mtime), default=None)
+
+
+def _holds_fractions(path: Path) -> bool:
+    try:
+        voxels = read_image(path).voxels
+    except Refusal:
+        return False
+    return bool(voxels.min() >= 0 and voxels.max() <= 1 and np.count_nonzero(voxels) < voxels.size / 2)
 
 
 def grid_record(grid: Grid) -> Record:
@@ -60,7 +72,8 @@ def grid_record(grid: Grid) -> Record:
 
 def annotated(mask: Volume, mask_path: Path) -> AnnotatedMask:
     """A mask as it was read, with all that its record says of it."""
-    record = read_record(mask_path)
+    # A mask that was unzipped or converted keeps the record that its original left behind.
+    record = parse_record(record_path(mask_path))
     if record is None:
         return AnnotatedMask(mask)
     try:

@@ -91,6 +91,7 @@ def measure_change(
     heights_mm = []
     for visit, (cord, move, profile, each) in enumerate(zip(cords, moves, profiles, weights), 1):
         stretch = Grid((), move).to_ijk(profile.line.points_ras[each > 0])  # Back in the visit's own world.
+        doubts += [f"visit {visit}: {notice}" for notice in cord.notices]
         heights_mm.append(stretch[:, 2].mean())
         start_mm, end_mm = (cord.line.locate(point)[0] for point in stretch[[0, -1]])
         doubts += [

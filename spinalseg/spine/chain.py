@@ -28,6 +28,7 @@ LEAST_PROBABILITY = 0.003  # No single row can rule a name out.
 SURE_NAME_MARGIN, SURE_PLACE_MARGIN = 4.0, 1.0
 RULED_OUT_MARGIN = 10.0
 SAME_PLACE_ROWS = 3
+FULL_DISC_ROWS = 2.0  # Of summed probability. A plain disc has about 2.7.
 SEEN_PROBABILITY = 0.25
 
 
@@ -77,7 +78,22 @@ def best_chain(
         follows = not links or (links[-1].below == DISCS[index][0] and row > links[-1].row + 1)
         if follows and through[index, size, row] > through.max() - 1e-6:
             links.append(_link(index, int(row), margins, probabilities))
+    links = _doubted_if_on_a_remnant(links, probabilities)
     return [replace(link, row=link.row + first_row) for link in links], float(SIZES[size])
+
+
+def _doubted_if_on_a_remnant(links: list[Link], probabilities: Array) -> list[Link]:
+    """If the lowest disc is only half a disc, it may be the one inside the sacrum, and every name one too high.
+
+    The margins cannot show this, since the reader names all the rows above from that same disc.
+    """
+    if links[-1].below != "S1":
+        return links
+    is_near = abs(np.arange(len(probabilities)) - links[-1].row) < 2 * SAME_PLACE_ROWS - 0.5
+    if probabilities[is_near].sum() >= FULL_DISC_ROWS or is_near[-1]:
+        return links
+    lower_names = [*(f"{link.above}-{link.below}" for link in links[1:]), "S1-S2"]
+    return [replace(link, name_margins=link.name_margins | {name: 0.0}) for link, name in zip(links, lower_names)]
 
 
 def _name_evidence(probabilities: Array) -> Array:

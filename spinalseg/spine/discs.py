@@ -98,13 +98,15 @@ def discs_from_points(points: Points) -> list[Disc]:
     return sorted(discs, key=lambda disc: SPINE.index(disc.below))
 
 
-_TWO_VERTEBRAE = re.compile(r"(?<![A-Z\d])([CTLS]) ?0?(\d+)[\W_]*([CTLS]?) ?0?(\d+)(?![\d.])")
-_LEVEL_IN_LABEL = re.compile(r"(?<![A-Z])(TH|[CTLSD]) ?\d|^\s*\d+\s*$|SACR|LUMB|THORA|PMJ", re.IGNORECASE)
+_TWO_VERTEBRAE = re.compile(r"(?<![A-Z\d])([CTLS])[-_ ]?0?(\d+)(?!\d)[\W_]*([CTLS]?)[-_ ]?0?(\d+)(?![\d.])")
+_LEVEL_IN_LABEL = re.compile(
+    r"(?<![A-Z])(TH|[CTLSD])[-_ ]?\d|^[\d\W_]*\d[\W_]*$|DIS[CK][_ ]?\d|SACR|LUMB|THORA|PMJ", re.IGNORECASE
+)
 
 
 def _vertebrae_named(label: str) -> tuple[str, str] | None:
     """Reads "C2-C3", "c2/3", "disc C7_T1", "Th11-12" or "3"."""
-    text = re.sub(r"(?<![A-Z])(TH|D)(?= ?\d)", "T", label.strip().removesuffix(GUESS_MARK).upper())
+    text = re.sub(r"(?<![A-Z])(TH|D)(?=[-_ ]?\d)", "T", label.strip().removesuffix(GUESS_MARK).upper())
     if text.isdecimal():
         return (VERTEBRAE[int(text) - 1], VERTEBRAE[int(text)]) if 0 < int(text) < len(VERTEBRAE) else None
     for match in _TWO_VERTEBRAE.finditer(text):
@@ -127,6 +129,8 @@ def combined(given: Sequence[Disc], found: Sequence[Disc]) -> list[Disc]:
         return list(guesses or found)
     if guesses:
         others = sorted(guesses, key=lambda disc: -disc.ras[2])
+        if not _has_correction(named, guesses, found):
+            return list(given)
         places = [sum(other.ras[2] > disc.ras[2] for other in others) for disc in named]
         stretches = np.split(np.array(others, object), places)
     else:
@@ -143,6 +147,15 @@ def combined(given: Sequence[Disc], found: Sequence[Disc]) -> list[Disc]:
         fits = (counted or [disc])[-1].below == following.above if following else reaches_out
         discs += [disc, *counted] if fits else [disc]
     return discs
+
+
+def _has_correction(named: Sequence[Disc], guesses: Sequence[Disc], found: Sequence[Disc]) -> bool:
+    """Whether a list with guesses holds a name of the user's own, or is only as `spinalseg levels` wrote it."""
+    names = [disc.name for disc in sorted([*named, *guesses], key=lambda disc: -disc.ras[2])]
+    if any(upper.partition("-")[2] != lower.partition("-")[0] for upper, lower in pairwise(names)):
+        return True
+    twins = [found[index] for disc in named if (index := index_among(found, disc)) is not None]
+    return any(twin.is_guess for twin in twins)
 
 
 def index_among(found: Sequence[Disc], disc: Disc) -> int | None:

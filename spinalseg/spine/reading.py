@@ -12,7 +12,7 @@ from spinalseg.geometry.sections import Sections
 from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
-from spinalseg.spine.anatomy import VARIANT_DISCS, Contents
+from spinalseg.spine.anatomy import VARIANT_DISCS, VERTEBRAE, Contents, usual_vertebra
 from spinalseg.spine.chain import Link, best_chain
 from spinalseg.spine.discs import Disc
 from spinalseg.spine.reader import RowScores, score_rows
@@ -24,6 +24,8 @@ LOOK_BEYOND_MM = 36  # Past each end of the line that a search found.
 OUTSIDE_ROWS = 4  # The reader is told of the scan's edge by a few rows beyond it.
 PADDING_BELOW, PADDING_SPREAD = 0.2, 2e-4  # Padding is dark, and flatter than any noise.
 LEAST_PROBABILITY = 1e-3
+USUAL_CONUS_LEVEL = VERTEBRAE.index("L1") + 0.5
+CONUS_SPREAD_LEVELS, LEAST_CORD_PRIOR = 0.3, 0.02
 CHANGE_COST = 3.0  # Of any change in contents, so that a few odd rows do not make one.
 ORDER = (Contents.NO_SPINE, Contents.BRAIN_STEM, Contents.CORD, Contents.SAC, Contents.CANAL, Contents.NO_SPINE)
 
@@ -103,16 +105,17 @@ def read_along(
     weights = (1 - probabilities[:, Contents.NO_SPINE]) * is_seen
     middles_ras = line.points_ras + per_mm(rows[within].points(*scores.offset_mm.T) - rows[within].centres)
     reaches_edge = bool(inside[0] > 0), bool(inside[-1] < len(longer.points_ras) - 1)
-    chain = _chain(scores, contents[::ROW_MM], weights)
-    return Reading(line, reaches_edge, middles_ras, per_mm(probabilities), contents, *chain)
+    links, size = _chain(scores, contents[::ROW_MM], weights)
+    probabilities = per_mm(_knowing_levels(probabilities, links))
+    return Reading(line, reaches_edge, middles_ras, probabilities, legal_sequence(probabilities), links, size)
 
 
 def _is_padding(line: CentreLine, image: Volume, right_ras: Array) -> Array:
     """Where an MR is filled out with zeros, as a resampled one is. That is as much its edge as the grid's end is."""
-    round_line = Sections.across(line, right_ras).ray_points(np.tile([3.0, 8.0], (1, 6, 1)))
+    round_line = Sections.across(line, right_ras).ray_points(np.tile([1.5, 4.0], (1, 6, 1)))
     values = image.sample(round_line)
     usual = np.median(values, (1, 2), keepdims=True)
-    is_zero = ((abs(values - usual) < PADDING_SPREAD) & (usual < PADDING_BELOW)).mean((1, 2)) > 0.6
+    is_zero = ((abs(values - usual) < PADDING_SPREAD) & (usual < PADDING_BELOW)).mean((1, 2)) > 0.7
     return ndimage.maximum_filter1d(is_zero, 2 * ROW_MM + 1)  # The rows beside it are dimmed too.
 
 
@@ -123,6 +126,23 @@ def _chain(scores: RowScores, contents: Array, weights: Array) -> tuple[list[Lin
         return [], 1.0
     part = slice(in_canal[0], in_canal[-1] + 1)
     return best_chain(scores.disc[part], _softmax(scores.vertebra[part]), weights[part], first_row=int(in_canal[0]))
+
+
+def _knowing_levels(probabilities: Array, links: list[Link]) -> Array:
+    """With a cord made less likely the further a row lies below L1, where most cords end.
+
+    This decides where roots and cord look alike, as in T1. A cord that plainly shows lower down is still followed.
+    """
+    sure = [link for link in links if len(link.could_be) <= 2]  # Or a level off either way.
+    if len(sure) < 2 or not any(link.below in ("L2", "L3") for link in sure):
+        return probabilities
+    numbers = [VERTEBRAE.index(usual_vertebra(link.below)) for link in sure]
+    levels = np.interp(np.arange(len(probabilities)), [link.row for link in sure], numbers, left=0)
+    weighted = probabilities.copy()
+    weighted[:, Contents.CORD] *= np.clip(
+        np.exp((USUAL_CONUS_LEVEL - levels) / CONUS_SPREAD_LEVELS), LEAST_CORD_PRIOR, 1
+    )
+    return np.asarray(weighted / weighted.sum(1, keepdims=True))
 
 
 def legal_sequence(probabilities: Array) -> Array:
