@@ -212,6 +212,24 @@ def test_measures_follow_an_edit_and_are_linked_to_the_views(host, mr):
     assert column("length_mm", "measures") == [30]
 
 
+@pytest.mark.parametrize(("verb", "case"), [("canal", "ct/totalseg-example"), ("cord", "mr/errsm22_t2")])
+def test_levels_need_no_clicks_and_follow_the_scans_transform(host, data, verb, case):
+    scan = spinalseg.read_volume(data / case / "image.nii.gz")
+    panel, ui = opened(host, verb, scan)
+    host.click(ui.applyButton if verb == "canal" else ui.findButton)
+    assert "Discs " in ui.statusLabel.text
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(turned((0, 0, 0), (5, 0, 70))))
+    panel.current_segment.node.SetAndObserveTransformNodeID(transform.GetID())
+    ui.measureSection.collapsed, ui.tableChoice.currentIndex = False, 2
+    host.click(ui.measureButton)
+    table = panel.current_segment.node.GetNodeReference("SpinalSeg.measures")
+    expected = spinalseg.per_level(spinalseg.measure_mask(getattr(spinalseg, f"segment_{verb}")(scan)))
+    assert [table.GetCellText(row, 0) for row in range(table.GetNumberOfRows())] == [row["level"] for row in expected]
+    areas = slicer.util.arrayFromTableColumn(table, "area_mm2")
+    assert areas == pytest.approx([row["area_mm2"] for row in expected], rel=0.02, nan_ok=True)
+
+
 def test_change_between_visits(host, mr):
     _, ui = opened(host, "cord", mr.scan)
     later = MrPhantom(size_mm=(56, 72, 60), scoliosis_deg=6, cord_mm=(11.76, 7.84), seed=2).render().scan

@@ -1,11 +1,12 @@
 """Where the cord starts and stops, by the reading of the spine and the user's seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spinalseg.cord.seeds import Seeds
 from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine, interpolate_rows, unit
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array
 from spinalseg.spine.anatomy import Contents
@@ -13,11 +14,11 @@ from spinalseg.spine.ends import End
 from spinalseg.spine.reading import Reading
 
 MIN_CORD_MM, MIN_CORD_SHARE = 12, 0.7  # A cord must be this long, or fill this share of a shorter stretch.
-MIN_PROBABILITY = 0.6  # The reader's, on average over the cord.
+MIN_PROBABILITY = 0.75  # The reader's, on average over the cord.
 END_SLACK_MM = {End.EDGE: np.inf, End.SKULL: 10.0, End.CONUS: 15.0, End.LOST: 5.0}
 """How far a seed may move each kind of end outwards. The reader places them no better than this."""
 SAME_END_MM = 4.0
-TAPER_MM = 20.0
+TAPER_MM, MAX_DRIFT_MM = 20.0, 1.5
 
 SEEN_INSTEAD = {
     Contents.NO_SPINE: "no spine",
@@ -69,14 +70,23 @@ def between_seeds(reading: Reading, seeds: Seeds) -> Extent:
     return Extent(np.where(is_cut[:, None], cord.ends_ras, outer_ras), (upper, lower), (is_cut[0], is_cut[1]))
 
 
-def tapered(tube: Tube) -> Tube:
-    """Narrowed to a point at its lower end. Roots hide the last of the conus, so its outline there is not seen."""
-    from_tip_mm = np.linalg.norm(tube.sections.centres - tube.sections.centres[-1], axis=1)
-    half_section_mm = from_tip_mm[-2] / 2
-    areas_mm2 = tube.areas_mm2
-    most_mm2 = np.interp(-TAPER_MM, -from_tip_mm, areas_mm2) * (from_tip_mm + half_section_mm) / TAPER_MM
-    shrinking = np.where(from_tip_mm < TAPER_MM, np.minimum(most_mm2 / areas_mm2, 1), 1)
-    return Tube(tube.sections, tube.radii_mm * np.sqrt(shrinking)[:, None])
+def tapered(tube: Tube, canal: CentreLine) -> Tube:
+    """Narrowed to a point at its lower end, and kept on the course that it had in the canal.
+
+    Roots hide the last of the conus, so its outline there is not seen, and fat beside the sac can draw it away.
+    """
+    tube = tube.about(tube.centroids_ras)
+    sections = tube.sections
+    upwards = np.cross(sections.right[0], sections.anterior[0])
+    above_tip_mm = (sections.centres - sections.centres[-1]) @ upwards
+    first = int(np.argmax(above_tip_mm <= TAPER_MM))
+    most_mm2 = tube.areas_mm2[first] * (above_tip_mm + above_tip_mm[-2] / 2) / TAPER_MM
+    shrinking = np.where(above_tip_mm < TAPER_MM, np.minimum(most_mm2 / tube.areas_mm2, 1), 1)
+    canal_mm = (canal.points_ras - sections.centres[-1]) @ upwards
+    offsets = sections.centres - interpolate_rows(-above_tip_mm, np.maximum.accumulate(-canal_mm), canal.points_ras)
+    drifts = (offsets - offsets[first]) * (above_tip_mm < TAPER_MM)[:, None]
+    excess = unit(drifts) * np.maximum(np.linalg.norm(drifts, axis=1, keepdims=True) - MAX_DRIFT_MM, 0)
+    return Tube(replace(sections, centres=sections.centres - excess), tube.radii_mm * np.sqrt(shrinking)[:, None])
 
 
 def _shows_cord(reading: Reading, rows: Array) -> bool:

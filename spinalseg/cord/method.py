@@ -72,7 +72,7 @@ class Tracer:
             trust, pins = self._trust(presence, voids), self._pins(tube, held_ras)
             outline = refine_outline(stack.fine, tube, trust, pins, self.model.outline, progress)
         if refine:
-            tube = tapered(outline.tube) if extent.kinds[1] is End.CONUS else outline.tube
+            tube = tapered(outline.tube, reading.line) if extent.kinds[1] is End.CONUS else outline.tube
         line = CentreLine.through(tube.centroids_ras, smoothing_mm=4.0)
         doubts = find_doubts(outline, presence, voids, extent, stack.fine, line)
         return Cord(tube, line, path_mask(path, shapes, stack), extent, reading, doubts)

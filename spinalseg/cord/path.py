@@ -16,7 +16,7 @@ from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
 
 MAX_BOW_MM = 36.0
-CANAL_REACH_MM = 9.0
+CANAL_FREE_MM, CANAL_REACH_MM = 3.5, 9.0  # A cord lies about as near the canal's middle as the first.
 MAX_SLOPE = 1.3  # About 52 degrees to the slices' normal.
 MAX_MOVE_MM = 16
 SEED_SLACK_MM = 4.5
@@ -32,6 +32,7 @@ class Span:
     reach_mm: Array  # From each centre.
     seeds: Array  # On whole slices. The path passes near each.
     gap_mm: float
+    free_mm: float = np.inf  # Further from a centre than this, the path pays.
 
     @classmethod
     def along(cls, canal: CentreLine, ends_ras: Array, seeds_ras: Array, stack: Stack) -> Self:
@@ -40,7 +41,9 @@ class Span:
         track = stack.to_track(canal.points_ras)
         slices = np.arange(first, last + 1)
         centres = np.column_stack([slices, interpolate_rows(slices, np.maximum.accumulate(track[:, 0]), track[:, 1:])])
-        return cls(centres, np.full(len(slices), CANAL_REACH_MM), stack.on_slices(seeds_ras), stack.gap_mm)
+        return cls(
+            centres, np.full(len(slices), CANAL_REACH_MM), stack.on_slices(seeds_ras), stack.gap_mm, CANAL_FREE_MM
+        )
 
     @classmethod
     def between(cls, seeds: Array, gap_mm: float) -> Self:
@@ -58,13 +61,16 @@ class Span:
         low, high = (self.centres[:, 1:] - reach).min(0), (self.centres[:, 1:] + reach).max(0) + 1
         return (self.slices, *(slice(max(int(a), 0), min(int(b), n)) for a, b, n in zip(low, high, shape[1:])))
 
-    def forbid_out_of_reach(self, costs: Array, corners: Array, price: float) -> None:
-        """In place, on costs whose slices' windows start at `corners`."""
+    def confine(self, costs: Array, corners: Array, weight: float, forbidden: float) -> None:
+        """Prices straying, in place, on costs [slice, i, j, ...] whose slices' windows start at `corners`."""
         centres, reach_mm = self.centres[:, 1:].copy(), self.reach_mm.copy()
         rows = self.seeds[:, 0].astype(int) - self.slices.start
         centres[rows], reach_mm[rows] = self.seeds[:, 1:], SEED_SLACK_MM
         i, j = (np.arange(count) + offsets[:, None] for count, offsets in zip(costs.shape[1:3], (corners - centres).T))
-        costs[np.hypot(i[:, :, None], j[:, None]) > reach_mm[:, None, None]] = price
+        distances_mm = np.hypot(i[:, :, None], j[:, None])
+        prices = weight * np.maximum(distances_mm - self.free_mm, 0) ** 2
+        costs += np.expand_dims(prices.astype(costs.dtype), tuple(range(3, costs.ndim)))
+        costs[distances_mm > reach_mm[:, None, None]] = forbidden
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +90,12 @@ def find_path(
     """The exact 6-D minimum within a corridor round the mean shape's best track. `energy` starts at pixel `corner`."""
     moves = move_costs(span.gap_mm, energy.move_weight)
     guide_costs = energy.of_mean_shape()
-    span.forbid_out_of_reach(guide_costs, np.tile(corner, (len(guide_costs), 1)), _FORBIDDEN)
+    span.confine(guide_costs, np.tile(corner, (len(guide_costs), 1)), energy.move_weight, _FORBIDDEN)
     guide = cheapest_track(guide_costs, moves)[0][:, 1:]
     size = np.minimum(2 * corridor_mm + 1, guide_costs.shape[1:])
     corners = np.clip(guide - corridor_mm, 0, guide_costs.shape[1:] - size)
     costs = energy.in_corridor(corners, tuple(size))
-    span.forbid_out_of_reach(costs, corners + corner, np.inf)
+    span.confine(costs, corners + corner, energy.move_weight, np.inf)
     path = minimal_path(Graph(costs, corners + corner, moves, LATTICE), progress)
     if path is None:
         raise Refusal(

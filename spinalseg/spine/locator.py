@@ -125,8 +125,8 @@ class CanalMap:
         is_clear_of_seeds = (abs(points[:, None, 2] - seeds_ijk[:, 2]) > 1).all(1)
         points = np.concatenate([points[is_clear_of_seeds], seeds_ijk])
         points = points[np.argsort(-points[:, 2], kind="stable")]
-        half_slice = (0, 0, 0.5)
-        points = np.concatenate([points[:1] + half_slice, points, points[-1:] - half_slice])
+        if np.ptp(points[:, 2]) < 1:  # One slice gives no direction.
+            points = points.mean(0) + np.outer((0.5, -0.5), (0, 0, 1))
         return Candidate(CentreLine.through(self.cells.to_ras(points), SMOOTHING_MM), float(log_odds.clip(0).sum()))
 
     def _middles(self, track: Array) -> Array:
