@@ -105,6 +105,15 @@ def test_a_waypoint_steers_the_path_where_the_scan_shows_nothing():
     assert misses_mm[1] < 6
 
 
+def test_the_cord_is_carried_through_a_long_void_which_is_doubted():
+    scan = MrPhantom(size_mm=(56, 80, 120), bow_mm=0, void_mm=(-22, 22)).render().scan
+    result = spinalseg.segment_cord(scan, [(0, 0, 55), (0, 0, -55)])
+    assert result.line.length_mm == pytest.approx(110, abs=3)
+    for height_mm in (-18, 0, 18):
+        along_mm = result.line.locate((0, 0, height_mm))[0]
+        assert any(doubt.start_mm <= along_mm <= doubt.end_mm for doubt in result.doubts)
+
+
 def test_moving_a_seed_reuses_the_energy(mr, monkeypatch):
     session, seeds = spinalseg.CordSession(mr.scan), mr.line.points_ras[[0, -1]]
     rows, original = [], Network.log_odds

@@ -55,6 +55,19 @@ def test_an_oblique_grid_round_upright_anatomy(samples, mr):
     assert area(result) == pytest.approx(area(sample.clean), rel=0.01)
 
 
+@pytest.mark.parametrize("degrees", [-45, -25, 25, 45])
+def test_an_axial_slab_angled_to_the_cord_needs_no_seeds(data, degrees):
+    scan = read_volume(data / "mr/errsm18_t2/image.nii.gz")
+    whole = spinalseg.segment_cord(scan)
+    slab_to_ras = turned((degrees, 0, 0), whole.line.at(50)) @ np.diag([0.6, 0.6, 3, 1])
+    slab = Grid((80, 120, 15), Grid((), slab_to_ras).shifted((-40, -60, -7)))
+    found = spinalseg.measure_mask(spinalseg.segment_cord(onto(scan, slab, order=3)))
+    heights_mm, expected = found["s_mm"][found.whole > 0], spinalseg.measure_mask(whole)
+    assert np.ptp(heights_mm) > 30
+    same_stretch = (expected["s_mm"] >= heights_mm.min()) & (expected["s_mm"] <= heights_mm.max())
+    assert found.mean() == pytest.approx(expected.mean(where=same_stretch), rel=0.05)
+
+
 def test_a_ct_flipped_front_to_back_under_its_header(ct_sample):
     scan = ct_sample.scan.upright()
     result = spinalseg.segment_canal(scan.with_voxels(scan.voxels[:, ::-1]))

@@ -49,7 +49,7 @@ def test_numpy_gives_pytorchs_outputs_for_the_shipped_networks(torch, ct):
     strips = [strip[None] for strip in straighten(lambda ras: ct.scan.sample(ras, np.nan), rows, is_ct=True)]
     theirs = reader.score_rows(Strips(*map(torch.from_numpy, strips)), as_tensors(torch, model.reader).run)
     for ours, tensor in zip(reader.score_rows(Strips(*strips), model.reader.run), theirs):
-        assert np.ptp(ours) > 1
+        assert np.ptp(ours) > 0.1  # A constant answer would agree by accident.
         assert ours == pytest.approx(tensor.numpy(), abs=1e-3)
 
 

@@ -29,6 +29,9 @@ def main(argv: Sequence[str] | None = None, install: Callable[[Namespace], None]
     except Refusal as refusal:
         print(f"spinalseg: {refusal}", file=sys.stderr)
         return REFUSED
+    except OSError as error:  # Such as a folder on the way to a file that we may not enter.
+        print(f"spinalseg: {error}", file=sys.stderr)
+        return REFUSED
     except MemoryError:
         print(
             "spinalseg: There is not enough memory for this scan. Crop it to the spine, or close other programs.",

@@ -175,6 +175,8 @@ class _Search:
     def _why_not_searched(self, folder: Path, root: Path) -> str:
         if folder.resolve() in self._visited:
             return "a folder that was already searched"
+        if not os.access(folder, os.X_OK):  # Its names can be listed, but none of its files opened.
+            return "a folder that cannot be opened: Permission denied"
         if folder == root:
             return ""
         if folder.resolve() in (self._output, self._output / "cases") or os.path.exists(folder / "batch.json"):  # noqa: PTH110

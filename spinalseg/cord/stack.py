@@ -44,7 +44,9 @@ class Stack:
         if (turns_deg < MAX_TURNS_DEG).all():
             return cls.of(upright, scale, progress)
         world = world_grid(scan.grid.corners_ras(), WORLD_VOXEL_MM)
-        return cls.of(onto(cls.of(upright, scale, progress).fine, world, outside=None), Scale(0, 1, 0, 2), progress)
+        # Linear interpolation would blur the edge, and cost the cord over 1 % of its area.
+        turned = onto(cls.of(upright, scale, progress).fine, world, outside=None, order=3)
+        return cls.of(turned, Scale(0, 1, 0, 2), progress)
 
     @property
     def slices(self) -> Array:

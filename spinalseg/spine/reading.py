@@ -23,6 +23,8 @@ MR_VOXEL_MM = (1.0, 1.0, 2.0)
 LOOK_BEYOND_MM = 36  # Past each end of the line that a search found.
 OUTSIDE_ROWS = 4  # The reader is told of the scan's edge by a few rows beyond it.
 PADDING_BELOW, PADDING_SPREAD = 0.2, 2e-4  # Padding is dark, and flatter than any noise.
+DIMMED_SHARE, BLENDED_MM = 0.8, 5
+PLAIN_CORD_PROBABILITY, PLAIN_CORD_MM = 0.9, 12
 LEAST_PROBABILITY = 1e-3
 USUAL_CONUS_LEVEL = VERTEBRAE.index("L1") + 0.5
 CONUS_SPREAD_LEVELS, LEAST_CORD_PRIOR = 0.3, 0.02
@@ -37,7 +39,7 @@ class Reading:
     line: CentreLine  # As far as it lies in the scan.
     reaches_edge: tuple[bool, bool]  # Whether its upper and its lower end lie at the scan's edge.
     middles_ras: Array  # Where the reader sees the middle of the canal, beside each point.
-    probabilities: Array  # The reader's own, of each of `Contents`.
+    probabilities: Array  # Of each of `Contents`.
     contents: Array  # The best legal sequence of `Contents`.
     links: list[Link]  # The best chain of discs, with rows that count from the line's upper end.
     size: float  # Of the spine, where an average adult's is 1.
@@ -101,8 +103,9 @@ def read_along(
         return interpolate_rows(np.arange(len(line.points_ras)), ROW_MM * np.arange(len(per_row)), per_row)
 
     probabilities = np.where(is_seen[:, None], _softmax(scores.contents), 1 / len(Contents))
-    contents = legal_sequence(per_mm(probabilities))
     weights = (1 - probabilities[:, Contents.NO_SPINE]) * is_seen
+    probabilities = _bridging_voids(probabilities)
+    contents = legal_sequence(per_mm(probabilities))
     middles_ras = line.points_ras + per_mm(rows[within].points(*scores.offset_mm.T) - rows[within].centres)
     reaches_edge = bool(inside[0] > 0), bool(inside[-1] < len(longer.points_ras) - 1)
     links, size = _chain(scores, contents[::ROW_MM], weights)
@@ -116,7 +119,23 @@ def _is_padding(line: CentreLine, image: Volume, right_ras: Array) -> Array:
     values = image.sample(round_line)
     usual = np.median(values, (1, 2), keepdims=True)
     is_zero = ((abs(values - usual) < PADDING_SPREAD) & (usual < PADDING_BELOW)).mean((1, 2)) > 0.7
-    return ndimage.maximum_filter1d(is_zero, 2 * ROW_MM + 1)  # The rows beside it are dimmed too.
+    # Interpolation blends the padding into the rows beside it, whose outline would be wrong.
+    brightness = usual.ravel()
+    is_dimmed = brightness < DIMMED_SHARE * ndimage.maximum_filter1d(brightness, 2 * BLENDED_MM + 1)
+    is_blended = ndimage.binary_dilation(is_zero, iterations=BLENDED_MM, mask=is_dimmed)
+    return ndimage.maximum_filter1d(is_blended, 2 * ROW_MM + 1)
+
+
+def _bridging_voids(probabilities: Array) -> Array:
+    """A cord has no gaps, so where nothing shows between two plain stretches of cord, an artefact hides it."""
+    is_plain = probabilities[:, Contents.CORD] > PLAIN_CORD_PROBABILITY
+    plain = np.flatnonzero(ndimage.binary_opening(is_plain, np.ones(PLAIN_CORD_MM // ROW_MM)))
+    if not len(plain):
+        return probabilities
+    between = np.arange(plain[0], plain[-1])
+    bridged = probabilities.copy()
+    bridged[between[probabilities[between].argmax(1) == Contents.NO_SPINE]] = np.eye(len(Contents))[Contents.CORD]
+    return bridged
 
 
 def _chain(scores: RowScores, contents: Array, weights: Array) -> tuple[list[Link], float]:
