@@ -13,7 +13,7 @@ from spinalseg.results import Segmentation
 
 RESCAN_ERROR_PERCENT = 0.4  # The root mean square of the changes on real rescans; see docs/accuracy.md.
 MIN_STRETCH_MM = 8.0
-MIN_MATCH, POOR_MATCH = 0.7, 0.8  # Two people reach 0.66 at most; see docs/accuracy.md.
+MIN_MATCH, POOR_MATCH = 0.7, 0.8  # Two people fall short of the first; see docs/accuracy.md.
 MAX_BORE_SHIFT_MM = 20.0
 
 
