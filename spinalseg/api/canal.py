@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
 from spinalseg.geometry.points import require_in_image
 from spinalseg.intensities import hounsfield_scale
@@ -12,9 +10,6 @@ from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import Segmentation
 from spinalseg.structures import CANAL
-
-if TYPE_CHECKING:
-    pass
 
 
 def segment_canal(

@@ -6,7 +6,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
@@ -20,9 +19,6 @@ from spinalseg.io.records import annotated
 from spinalseg.io.seeds import read_points
 from spinalseg.results import AnnotatedMask, Segmentation
 from spinalseg.spine.discs import Disc
-
-if TYPE_CHECKING:
-    pass
 
 Image = Volume | PathLike
 Mask = Segmentation | AnnotatedMask | Volume | PathLike

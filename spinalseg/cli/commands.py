@@ -59,7 +59,7 @@ def measure(arguments: Namespace) -> None:
     profile = api.measure_mask(
         mask, discs=arguments.discs or arguments.c2c3, canal=arguments.canal, label=arguments.label
     )
-    table = measured_table(profile, mask.fractions.upright().grid, arguments)
+    table = measured_table(profile, mask.fractions, arguments)
     write_table(arguments.output, table.rows, table.columns)
     _say(table.headline, profile.notices, table.doubts)
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict, dataclass, fields
 
 from spinalseg.errors import Refusal
-from spinalseg.geometry.volume import Grid
+from spinalseg.geometry.volume import Volume
 from spinalseg.measure import levels, toolbox
 from spinalseg.measure.narrowing import Narrowing, find_narrowings, narrowest_place
 from spinalseg.measure.profile import Profile
@@ -18,8 +18,8 @@ class Table:
     columns: list[str] | None = None  # For a table that may have no rows.
 
 
-def measured_table(profile: Profile, upright: Grid, arguments: Namespace) -> Table:
-    """`upright` is the mask's own grid, whose slices the toolbox's columns count."""
+def measured_table(profile: Profile, mask: Volume, arguments: Namespace) -> Table:
+    """`mask` lies on its own grid, whose slices the toolbox's columns count."""
     every_doubt = [*profile.disc_doubts, *map(str, profile.doubts)]
     if arguments.narrowings:
         if arguments.sct_columns:
@@ -40,5 +40,6 @@ def measured_table(profile: Profile, upright: Grid, arguments: Namespace) -> Tab
         else:
             stretches, rows, doubts = [stretch], [means], levels.doubts_of(profile, stretch)
     if arguments.sct_columns:
+        upright = mask.upright().grid
         rows = [toolbox.toolbox_row(profile, each, upright, str(arguments.mask)) for each in stretches]
     return Table(rows, headline, doubts)

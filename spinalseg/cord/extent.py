@@ -37,14 +37,19 @@ class Extent:
     stops_before_seed: tuple[bool, bool] = (False, False)
 
 
-def whole_cord(reading: Reading | None) -> Extent:
-    """From the foramen magnum to the tip of the conus, as far as the scan shows it."""
+def require_cord(reading: Reading | None) -> Reading:
+    """The reading, if it shows a cord. Otherwise a refusal says what it shows instead."""
     rows = np.arange(len(reading.contents) if reading else 0)
     if not reading or not _shows_cord(reading, rows):
         raise Refusal(
             f"No spinal cord was found: the scan shows {_seen_instead(reading, rows)}. "
             "Give an MR that shows the cord; if this one does, place a seed in it at each end."
         )
+    return reading
+
+
+def whole_cord(reading: Reading) -> Extent:
+    """From the foramen magnum to the tip of the conus, as far as the scan shows it."""
     return Extent(reading.line.points_ras[reading.rows_of(Contents.CORD)[[0, -1]]], _kinds_of_ends(reading))
 
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from spinalseg.cord.doubts import find_doubts, signal_voids
 from spinalseg.cord.energy import learned_energy, paper_energy
-from spinalseg.cord.extent import Extent, between_seeds, tapered, whole_cord
+from spinalseg.cord.extent import Extent, between_seeds, require_cord, tapered, whole_cord
 from spinalseg.cord.model import CordModel
 from spinalseg.cord.outline import refine_outline
 from spinalseg.cord.path import CORRIDOR_MM, CordPath, Span, find_path
@@ -80,9 +80,8 @@ class Tracer:
     def delimit(self, seeds_ras: Array | None, progress: Progress) -> tuple[Reading, Extent, Array]:
         """The reading along the cord, its extent, and the seeds within that, upper first."""
         if seeds_ras is None:
-            extent = whole_cord(self.spine.reading)
-            assert self.spine.reading
-            return self.spine.reading, extent, np.empty((0, 3))
+            reading = require_cord(self.spine.reading)
+            return reading, whole_cord(reading), np.empty((0, 3))
         seeds = Seeds.checked(seeds_ras, self.stack)
         self._refuse_seeds_beside_cord(seeds, progress)
         reading = self.spine.through(seeds.points_ras)
@@ -149,7 +148,7 @@ class Tracers:
         with progress.step("Reading the spine", 0.1):
             reading = self._spine.reading
         if seeds_ras is None:
-            whole_cord(reading)  # Refuses before any time is spent.
+            require_cord(reading)  # Refuses before any time is spent.
         is_in_canal = reading is not None and (seeds_ras is None or self._spine.has_on_its_line(seeds_ras))
         if is_in_canal not in self._by_part:
             with progress.step("Resampling", 0.15):

@@ -127,18 +127,11 @@ def combined(given: Sequence[Disc], found: Sequence[Disc]) -> list[Disc]:
     guesses = [disc for disc in given if disc.is_guess]
     if not named:
         return list(guesses or found)
-    if guesses:
-        others = sorted(guesses, key=lambda disc: -disc.ras[2])
-        if not _has_correction(named, guesses, found):
-            return list(given)
-        places = [sum(other.ras[2] > disc.ras[2] for other in others) for disc in named]
-        stretches = np.split(np.array(others, object), places)
-    else:
-        nearest = [index_among(found, disc) for disc in named]
-        if None in nearest:
-            return named
-        cuts = [-1, *(index or 0 for index in nearest), len(found)]
-        stretches = [np.array(found[above + 1 : below], object) for above, below in pairwise(cuts)]
+    if guesses and not _has_correction(named, guesses, found):
+        return list(given)
+    stretches = _guesses_between(named, guesses) if guesses else _found_between(named, found)
+    if stretches is None:
+        return named
     order = _order_of_vertebrae([*named, *(guesses or found)], named)
     reaches_out = bool(guesses) or len(named) == 1
     discs = _counted(stretches[0][::-1], named[0], -1, order)[::-1] if reaches_out else []
@@ -147,6 +140,21 @@ def combined(given: Sequence[Disc], found: Sequence[Disc]) -> list[Disc]:
         fits = (counted or [disc])[-1].below == following.above if following else reaches_out
         discs += [disc, *counted] if fits else [disc]
     return discs
+
+
+def _guesses_between(named: Sequence[Disc], guesses: Sequence[Disc]) -> list[Sequence[Disc]]:
+    """Those above the first named disc, and then those below each one."""
+    downwards = sorted(guesses, key=lambda disc: -disc.ras[2])
+    cuts = [sum(guess.ras[2] > disc.ras[2] for guess in guesses) for disc in named]
+    return [downwards[start:stop] for start, stop in pairwise([0, *cuts, len(guesses)])]
+
+
+def _found_between(named: Sequence[Disc], found: Sequence[Disc]) -> list[Sequence[Disc]] | None:
+    """The same of the found discs, without the named ones' twins. None if a named disc has no twin to count from."""
+    twins = [index for disc in named if (index := index_among(found, disc)) is not None]
+    if len(twins) < len(named):
+        return None
+    return [found[above + 1 : below] for above, below in pairwise([-1, *twins, len(found)])]
 
 
 def _has_correction(named: Sequence[Disc], guesses: Sequence[Disc], found: Sequence[Disc]) -> bool:
@@ -195,14 +203,15 @@ def disagreements(given: Sequence[Disc], found: Sequence[Disc]) -> list[str]:
 
 def _order_of_vertebrae(discs: Sequence[Disc], named: Sequence[Disc]) -> list[str]:
     """The usual vertebrae, with any extra or missing one that the user named, or that was found under these names."""
-    is_renumbered = any(disc.name not in {each.name for each in discs if each not in named} for disc in named)
-    trusted = named if is_renumbered else discs
+    found_names = {disc.name for disc in discs if disc not in named}
+    is_renumbered = any(disc.name not in found_names for disc in named)
+    trusted = named if is_renumbered else discs  # A variant that was found under the wrong count is forgotten.
     present = {name for disc in trusted for name in (disc.above, disc.below)}
     skipped = {name for disc in trusted for name in SPINE[SPINE.index(disc.above) + 1 : SPINE.index(disc.below)]}
     return [name for name in SPINE if name in present or name not in {*EXTRA_VERTEBRAE, *skipped}]
 
 
-def _counted(discs: Sequence[Disc] | Any, start: Disc, direction: int, order: list[str]) -> list[Disc]:
+def _counted(discs: Sequence[Disc], start: Disc, direction: int, order: list[str]) -> list[Disc]:
     """Renamed one by one away from `start`, for as far as there are discs with names."""
     counted: list[Disc] = []
     for step, disc in enumerate(discs, 1):

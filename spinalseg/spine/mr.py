@@ -1,7 +1,7 @@
 """Reads the spine in an MR: the locator offers a few lines, and the reader keeps the one that it believes."""
 
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -31,11 +31,12 @@ class MrSpine:
         for pose in poses(self._image, SPACING_MM[0], outside=np.nan):
             maps.append(CanalMap.of(pose, model.locator))
             progress.tick()
-        self._map = maps[0]
-        if len(maps) > 1:
-            evidence = [sum(best.evidence for best in islice(each.candidates(), 1)) for each in maps]
-            evidence[0] *= OWN_POSE_BONUS
-            self._map = maps[int(np.argmax(evidence))]
+        searches = [each.candidates() for each in maps]
+        firsts = [list(islice(search, 1)) for search in searches]
+        evidence = [sum(best.evidence for best in first) for first in firsts]
+        evidence[0] *= OWN_POSE_BONUS
+        chosen = int(np.argmax(evidence))
+        self._map, self._candidates = maps[chosen], chain(firsts[chosen], searches[chosen])
 
     @property
     def axes_ras(self) -> Array:
@@ -46,7 +47,7 @@ class MrSpine:
     def reading(self) -> Reading | None:
         """With no help from the user. None if nothing looks like a canal."""
         readings = []
-        for candidate in islice(self._map.candidates(), MAX_CANDIDATES):
+        for candidate in islice(self._candidates, MAX_CANDIDATES):
             if candidate.evidence < min(MIN_EVIDENCE, len(self._map.log_odds)):
                 break
             readings.append(self._read(candidate.line))

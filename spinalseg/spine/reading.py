@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import softmax
 
 from spinalseg.convolutions import ConvolutionalNetwork
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows
@@ -102,7 +103,7 @@ def read_along(
     def per_mm(per_row: Array) -> Array:
         return interpolate_rows(np.arange(len(line.points_ras)), ROW_MM * np.arange(len(per_row)), per_row)
 
-    probabilities = np.where(is_seen[:, None], _softmax(scores.contents), 1 / len(Contents))
+    probabilities = np.where(is_seen[:, None], softmax(scores.contents, -1), 1 / len(Contents))
     weights = (1 - probabilities[:, Contents.NO_SPINE]) * is_seen
     probabilities = _bridging_voids(probabilities)
     contents = legal_sequence(per_mm(probabilities))
@@ -144,7 +145,7 @@ def _chain(scores: RowScores, contents: Array, weights: Array) -> tuple[list[Lin
     if not len(in_canal):
         return [], 1.0
     part = slice(in_canal[0], in_canal[-1] + 1)
-    return best_chain(scores.disc[part], _softmax(scores.vertebra[part]), weights[part], first_row=int(in_canal[0]))
+    return best_chain(scores.disc[part], softmax(scores.vertebra[part], -1), weights[part], first_row=int(in_canal[0]))
 
 
 def _knowing_levels(probabilities: Array, links: list[Link]) -> Array:
@@ -182,8 +183,3 @@ def legal_sequence(probabilities: Array) -> Array:
         start = int(starts[stage, : stop + 1].argmax())
         sequence[start:stop], stop = ORDER[stage], start
     return sequence
-
-
-def _softmax(log_odds: Array) -> Array:
-    odds = np.exp(log_odds - log_odds.max(-1, keepdims=True))
-    return np.asarray(odds / odds.sum(-1, keepdims=True))

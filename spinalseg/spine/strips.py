@@ -52,7 +52,7 @@ def straighten(sample: Sampler, rows: Sections, is_ct: bool) -> Strips:
     if is_ct:
         strips = [np.interp(each, CT_HU, CT_VALUES) for each in (sagittal, fine, *sides)]
     else:
-        in_spine, in_canal = _standardiser(sagittal), _standardiser(fine)
+        in_spine, in_canal = standardiser(sagittal), standardiser(fine)
         strips = [in_spine(sagittal), in_canal(fine), *map(in_spine, sides)]
     return Strips(*(_with_coverage(each, 1 if is_ct else -1) for each in strips))
 
@@ -61,7 +61,7 @@ def _slabs(planes: Array) -> Array:
     return np.fmax.reduce([planes[..., first::PLANES_PER_SLAB] for first in range(PLANES_PER_SLAB)])
 
 
-def _standardiser(strip: Array) -> Callable[[Array], Array]:
+def standardiser(strip: Array) -> Callable[[Array], Array]:
     """Scales MR values by the mean and spread that this strip has near each row."""
     is_seen = np.isfinite(strip)
     roots = np.sqrt(np.where(is_seen, strip, 0))
