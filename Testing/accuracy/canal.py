@@ -9,8 +9,8 @@ import spinalseg
 from accuracy.common import dice, doubt_rows, spoiled, stretches, table
 from spinalseg import models
 from spinalseg.canal.boosting import Pyramid
-from spinalseg.canal.cascade import cascade
 from spinalseg.canal.method import detect
+from spinalseg.canal.walk import walk_canal
 from spinalseg.geometry.resample import regrid
 from spinalseg.intensities import hounsfield_scale
 from spinalseg.phantoms import CtPhantom
@@ -50,7 +50,7 @@ FAULTS = (
 def stages(scan, model, result):
     hu = regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan))
     found = detect(hu, models.ModelFile.read(model[0]).build(Pyramid.from_arrays), NONE, NONE, Progress())
-    masks = [stage.mask for stage in cascade(found.hu, found.probability, found.track.points, NONE, NONE)]
+    masks = [stage.mask for stage in walk_canal(found.hu, found.probability, found.track.points, NONE, NONE)]
     return {"Classifier alone": masks[0], "One walk": masks[1], "Cascade": masks[-1], "Wall": result.fractions}
 
 

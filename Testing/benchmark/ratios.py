@@ -10,10 +10,9 @@ import spinalseg
 from accuracy.common import table
 from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
 from spinalseg import models
-from spinalseg.canal import walker
 from spinalseg.canal.boosting import Pyramid
-from spinalseg.canal.cascade import cascade
 from spinalseg.canal.method import detect
+from spinalseg.canal.walk import EDGE_HU, walk_canal
 from spinalseg.cord import path as cord_path
 from spinalseg.cord.search import Graph, minimal_path
 from spinalseg.geometry.resample import regrid
@@ -59,8 +58,8 @@ def cascade_against_scikit_image(image):
     found = detect(regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan)), model, NONE, NONE, Progress())
     hu = found.hu.voxels.astype(float)
     labels = np.where(found.probability > 0.9, 1, 2 * (hu > 200))
-    beta = walker.BETA / walker.INTENSITY_SCALE_HU**2 * 10 * hu.std()
-    ours = seconds(lambda: list(cascade(found.hu, found.probability, found.track.points, NONE, NONE)))
+    beta = 1 / EDGE_HU**2 * 10 * hu.std()
+    ours = seconds(lambda: list(walk_canal(found.hu, found.probability, found.track.points, NONE, NONE)))
     return ratio(
         "The cascade, against one scikit-image walk",
         ours,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
+from spinalseg.geometry.pieces import in_one_piece
 from spinalseg.geometry.points import require_in_image
 from spinalseg.intensities import hounsfield_scale
 from spinalseg.models import SPINE, ModelPaths, Models
@@ -22,7 +23,7 @@ def segment_canal(
 ) -> Segmentation:
     """The bony spinal canal in a CT. Optional seeds steer it: those labelled "outside" push, and all others pull."""
     from spinalseg.canal.boosting import Pyramid
-    from spinalseg.canal.method import finish_canal, follow_canal, in_one_piece
+    from spinalseg.canal.method import finish_canal, follow_canal
     from spinalseg.spine.model import SpineModel
 
     steps, points, files = Progress(progress), load_points(seeds), Models(model, (CANAL.key, SPINE))

@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-from scipy import ndimage
 
 from spinalseg.canal.boosting import Pyramid
-from spinalseg.canal.cascade import Stage, cascade
 from spinalseg.canal.doubts import find_doubts
 from spinalseg.canal.ends import MIN_LENGTH_MM, close_ends
 from spinalseg.canal.features import VOXEL_MM
 from spinalseg.canal.sacrum import Sacrum
 from spinalseg.canal.track import Track, find_track
+from spinalseg.canal.walk import walk_canal
 from spinalseg.canal.wall import REACH_MM, Evidence, Wall, place_wall
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
@@ -27,6 +26,7 @@ from spinalseg.spine.discs import Disc
 from spinalseg.spine.ends import End
 from spinalseg.spine.model import SpineModel
 from spinalseg.spine.reading import Reading, read_along
+from spinalseg.walks.cascade import Stage
 
 MIN_EVIDENCE = 5.0
 CLEAR_SUPPORT = 0.72
@@ -82,7 +82,7 @@ def follow_canal(
         found = detect(coarse, model, inside_ras, outside_ras, progress)
     grid = found.hu.grid
     with progress.step("Walking", 0.45):
-        *_, stage = cascade(
+        *_, stage = walk_canal(
             found.hu, found.probability, found.track.points, grid.to_ijk(inside_ras), grid.to_ijk(outside_ras), progress
         )
     with progress.step("Reading the spine", 0.65):
@@ -125,17 +125,6 @@ def finish_canal(
     return Canal(
         wall.tube, shown.line, top, bottom, level, rough.reading.discs, doubts, notices + rough.reading.notices
     )
-
-
-def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
-    """Keeps the largest piece at or over 0.5, with the line's own voxels, lest coarse ones break a narrow canal."""
-    mask = fractions.voxels >= 0.5
-    points = line.at(np.arange(1, line.length_mm - 1, 0.25))
-    mask[tuple(np.rint(fractions.grid.to_ijk(points[fractions.grid.contains(points, 0.49)])).astype(int).T)] = True
-    pieces, count = ndimage.label(mask, np.ones((3, 3, 3)))
-    if count > 1:
-        mask = pieces == np.bincount(pieces[mask]).argmax()
-    return fractions.with_voxels(np.where(mask, np.maximum(fractions.voxels, 0.5), np.minimum(fractions.voxels, 0.49)))
 
 
 def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array, progress: Progress) -> Detection:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.canal.seeds import near
 from spinalseg.doubts import runs
 from spinalseg.geometry.centreline import smoothed, unit
 from spinalseg.geometry.ridge import cheapest_track
 from spinalseg.geometry.volume import Array, Volume
+from spinalseg.walks.seeds import near
 
 SEED_PROBABILITY = 0.9
 SURE, PLAUSIBLE = 0.72, 0.36  # Of the mean probability over a 6 mm square, which peaks in the middle of the canal.

@@ -7,10 +7,11 @@ from scipy import ndimage
 
 from spinalseg.canal.contrast import wash_out_contrast
 from spinalseg.geometry.centreline import CentreLine, smoothed
-from spinalseg.geometry.sections import Sections, ray_angles, ray_steps
+from spinalseg.geometry.sections import Sections, ray_steps
 from spinalseg.geometry.tube import Tube, fit_radii
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress, on_two_cores
+from spinalseg.walks.wall import crossing_mm, limits_from_clicks
 
 RAYS = 40
 REACH_MM, STEP_MM = 20.0, 0.4
@@ -21,7 +22,6 @@ MAX_CORTEX_HU = 1300.0  # Brighter is metal, whose bloom would push the wall int
 WALL_LEVEL = 0.5  # Of the rise from contents to cortex: where a blurred step has its edge.
 OPENING_MM = 21  # Longer than a foramen or the gap between two laminae.
 BULGE_MM = 1.6
-CLICK_MARGIN_MM = 1.2
 PASSES = 3
 
 
@@ -65,7 +65,7 @@ def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     radii, found = meet_bone(profiles, contents)
     found &= evidence.hu.grid.contains(sections.ray_points(radii))
     found &= radii > ndimage.median_filter(np.where(found, radii, REACH_MM), 3, mode="wrap") - 2  # Lone specks.
-    least, most = _limits_from_clicks(evidence, sections)
+    least, most = limits_from_clicks(evidence.inside_ras, evidence.outside_ras, sections, RAYS)
     found &= (radii >= least) & (radii <= most)
     # The walk's own radius is the last resort, for a side on which no bone shows anywhere.
     walked = np.quantile(Tube.from_mask(evidence.rough, sections[::4], RAYS, 12.0).radii_mm, 0.6, axis=0) + 1.0
@@ -79,26 +79,6 @@ def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
         seen = found & (radii < fitted + np.where(seen, 1.0, 0.6))
         fitted = surface(along=0.7, around=0.006)
     return Wall(Tube(sections, np.clip(fitted, least, most)), line, seen, contents, has_contrast, profiles)
-
-
-def _limits_from_clicks(evidence: Evidence, sections: Sections) -> tuple[Array, Array]:
-    """The least and the greatest radii that keep inside points in and outside points out, easing off round each."""
-    least, most = np.zeros((len(sections), RAYS)), np.full((len(sections), RAYS), np.inf)
-    for points, is_inside in ((evidence.inside_ras, True), (evidence.outside_ras, False)):
-        for point in points:
-            row = np.linalg.norm(point - sections.centres, axis=1).argmin()
-            offset = point - sections.centres[row]
-            right, front = offset @ sections.right[row], offset @ sections.anterior[row]
-            radius = np.hypot(right, front)
-            if not 3 < radius < REACH_MM or np.linalg.norm(offset) > radius + 1:
-                continue
-            turn = np.angle(np.exp(1j * (ray_angles(RAYS) - np.arctan2(front, right))))
-            easing_mm = (np.arange(len(sections))[:, None] - row) ** 2 / 25 + (radius * turn) ** 2 / 8
-            if is_inside:
-                least = np.maximum(least, radius + CLICK_MARGIN_MM - easing_mm)
-            else:
-                most = np.minimum(most, radius - CLICK_MARGIN_MM + easing_mm)
-    return least, most
 
 
 def _noise_hu(profiles_hu: Array) -> Array:
@@ -126,10 +106,7 @@ def meet_bone(profiles_hu: Array, contents_hu: Array) -> tuple[Array, Array]:
     first = is_bone.argmax(-1)[..., None]
     peak = np.where((steps >= first) & (steps <= first + PEAK_WITHIN_MM / STEP_MM), rise, 0).max(-1, keepdims=True)
     level = WALL_LEVEL * np.minimum(peak, MAX_CORTEX_HU)
-    after = np.maximum(((rise >= level) & (steps >= first - 3)).argmax(-1), 1)[..., None]
-    below, above = np.take_along_axis(rise, after - 1, -1), np.take_along_axis(rise, after, -1)
-    radii = (after - 0.5 + np.clip((level - below) / np.maximum(above - below, 1e-3), 0, 1)) * STEP_MM
-    return radii[..., 0], is_bone.any(-1) & (first[..., 0] > 3)
+    return crossing_mm(rise, level, first - 3, STEP_MM), is_bone.any(-1) & (first[..., 0] > 3)
 
 
 def _is_wall(radii: Array, found: Array, walked: Array) -> Array:

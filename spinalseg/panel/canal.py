@@ -5,7 +5,6 @@ from typing import Any
 import slicer
 from slicer.i18n import tr
 
-from spinalseg.canal.walker import has_multigrid
 from spinalseg.panel.base import Panel
 from spinalseg.panel.placing import PlaceButton
 from spinalseg.phantoms import EXAMPLE_CT
@@ -14,6 +13,7 @@ from spinalseg.scene import frames, views
 from spinalseg.scene.install import install
 from spinalseg.scene.jobs import Placed
 from spinalseg.structures import CANAL
+from spinalseg.walks.walker import has_multigrid
 
 
 class CanalPanel(Panel):

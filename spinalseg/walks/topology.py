@@ -1,6 +1,6 @@
-"""The canal's medial line, extracted from a mask and refined (Wang 2015, section III-C.1).
+"""A tube's medial line, extracted from a mask and refined (Wang 2015, section III-C.1).
 
-Positions are (i, j, k) on the upright 2 mm grid. The line has one point in each axial slice that it spans.
+Positions are (i, j, k) on an upright grid. The line has one point in each axial slice that it spans.
 """
 
 from dataclasses import dataclass
@@ -12,20 +12,19 @@ from spinalseg.geometry.centreline import interpolate_rows, unit
 from spinalseg.geometry.volume import Array
 
 MAX_TURN_DEG = 30.0
-TURN_SPAN = 2  # Slices, so 4 mm.
+TURN_SPAN = 2  # Slices, so 4 mm in CT.
 TANGENT_SPAN = 6
-MIN_SD_HU = 20.0  # A very clean scan would otherwise admit nothing.
 
 
 @dataclass(frozen=True)
 class Appearance:
     """The paper's univariate Gaussian model of the line's intensity."""
 
-    mean_hu: float
-    sd_hu: float
+    mean: float
+    sd: float
 
-    def admits(self, hu: Array) -> Array:
-        return abs(hu - self.mean_hu) <= self.sd_hu
+    def admits(self, values: Array) -> Array:
+        return abs(values - self.mean) <= self.sd
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +38,17 @@ class MedialLine:
         return np.rint(self.points).astype(int)
 
 
-def refine(mask: Array, hu: Array, guide: Array) -> MedialLine:
+def refine(mask: Array, values: Array, guide: Array, min_sd: float) -> MedialLine:
     """The four steps of the paper's figure 6. The line may grow along `guide` (n, 3), and no further."""
     points = medoids(mask, np.rint(guide[:, 2]).astype(int))
     points[sharp_turns(points)] = np.nan
     if np.isfinite(points[:, 0]).sum() < 2:
         points = guide.copy()
     real = np.isfinite(points[:, 0])
-    points = np.clip(fill_gaps(points, guide), 0, np.array(hu.shape) - 1)
-    along = hu[tuple(np.rint(points).astype(int).T)]
+    points = np.clip(fill_gaps(points, guide), 0, np.array(values.shape) - 1)
+    along = values[tuple(np.rint(points).astype(int).T)]
     low, middle, high = np.quantile(along[real], [0.16, 0.5, 0.84])  # One SD either way, unmoved by streaks.
-    appearance = Appearance(float(middle), max(float(high - low) / 2, MIN_SD_HU))
+    appearance = Appearance(float(middle), max(float(high - low) / 2, min_sd))
     return MedialLine(points, admit(real, appearance.admits(along)), appearance)
 
 
@@ -67,7 +66,7 @@ def medoids(mask: Array, slices: Array) -> Array:
 
 
 def sharp_turns(points: Array) -> Array:
-    """Points at which the line turns by more than 30 degrees within 4 mm."""
+    """Points at which the line turns by more than 30 degrees within `TURN_SPAN` slices."""
     steps = unit(points[TURN_SPAN:] - points[:-TURN_SPAN])
     sharp = np.zeros(len(points), bool)
     sharp[TURN_SPAN:-TURN_SPAN] = (steps[TURN_SPAN:] * steps[:-TURN_SPAN]).sum(1) < np.cos(np.radians(MAX_TURN_DEG))

@@ -8,48 +8,51 @@ from scipy import sparse
 
 from spinalseg.geometry.volume import Array
 
-BETA = 900.0
-INTENSITY_SCALE_HU = 3000.0  # Fixed: metal and padding would change a scale taken from the image.
 MIN_WEIGHT = 1e-5  # Keeps every voxel connected to a seed, and so the system solvable.
 
 Solver = Callable[[sparse.csr_matrix, Array, Array], Array]
 
 
-def edge_weights(difference_hu: Array) -> Array:
-    """Equation 1."""
-    return np.exp(-BETA * (difference_hu.astype(float) / INTENSITY_SCALE_HU) ** 2) + MIN_WEIGHT
+def edge_weights(differences: Array, edge: float) -> Array:
+    """Equation 1, in which beta is 1 / `edge` squared."""
+    return np.exp(-((differences.astype(float) / edge) ** 2)) + MIN_WEIGHT
 
 
 def walk(
-    hu: Array, foreground: Array, background: Array, start: Array | None = None, solver: Solver | None = None
+    values: Array,
+    foreground: Array,
+    background: Array,
+    edge: float,
+    start: Array | None = None,
+    solver: Solver | None = None,
 ) -> Array:
     """Each voxel's probability of reaching a foreground seed first. `start` is an earlier answer to begin from."""
     unknown = ~(foreground | background)
     probability = foreground.astype(np.float32)
     if unknown.any():
-        laplacian, boundary = dirichlet_system(hu, foreground, unknown)
+        laplacian, boundary = dirichlet_system(values, foreground, unknown, edge)
         guess = np.zeros(len(boundary)) if start is None else start[unknown].astype(float)
         probability[unknown] = (solver or default_solver())(laplacian, boundary, guess)
     return probability
 
 
-def dirichlet_system(hu: Array, foreground: Array, unknown: Array) -> tuple[sparse.csr_matrix, Array]:
+def dirichlet_system(values: Array, foreground: Array, unknown: Array, edge: float) -> tuple[sparse.csr_matrix, Array]:
     """The minimum of equation 2: the Laplacian among unknown voxels, and the pull of the foreground seeds."""
     ijk = np.argwhere(unknown)
-    count, here = len(ijk), hu[unknown]
-    number = np.full(hu.shape, -1, np.int32)
+    count, here = len(ijk), values[unknown]
+    number = np.full(values.shape, -1, np.int32)
     number[unknown] = rows = np.arange(count, dtype=np.int32)
     degree, boundary, entries = np.zeros(count), np.zeros(count), []
     for step in np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)]):
-        moved = np.clip(ijk + step, 0, np.array(hu.shape) - 1)
+        moved = np.clip(ijk + step, 0, np.array(values.shape) - 1)
         there = tuple(moved.T)
-        weights = edge_weights(hu[there] - here) * (moved != ijk).any(1)
+        weights = edge_weights(values[there] - here, edge) * (moved != ijk).any(1)
         degree += weights
         boundary += weights * foreground[there]
         linked = number[there] >= 0
         entries.append((-weights[linked], rows[linked], number[there][linked]))
-    values, row, column = map(np.concatenate, zip((degree, rows, rows), *entries))
-    return sparse.csr_matrix((values, (row, column)), (count, count)), boundary
+    terms, row, column = map(np.concatenate, zip((degree, rows, rows), *entries))
+    return sparse.csr_matrix((terms, (row, column)), (count, count)), boundary
 
 
 def solve_multigrid(laplacian: sparse.csr_matrix, boundary: Array, guess: Array) -> Array:

@@ -3,7 +3,8 @@ import pytest
 from skimage.segmentation import random_walker
 
 import spinalseg
-from spinalseg.canal import walker
+from spinalseg.canal.walk import EDGE_HU, INTENSITY_SCALE_HU
+from spinalseg.walks import walker
 
 
 def problem(seed):
@@ -15,7 +16,8 @@ def problem(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_multigrid_agrees_with_a_direct_solve(seed):
     found, direct = (
-        walker.walk(*problem(seed), solver=solver) for solver in (walker.solve_multigrid, walker.solve_directly)
+        walker.walk(*problem(seed), EDGE_HU, solver=solver)
+        for solver in (walker.solve_multigrid, walker.solve_directly)
     )
     assert found == pytest.approx(direct, abs=1e-5)
 
@@ -23,9 +25,9 @@ def test_multigrid_agrees_with_a_direct_solve(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_walk_agrees_with_scikit_image(seed):
     hu, foreground, background = problem(seed)
-    beta = 900 / walker.INTENSITY_SCALE_HU**2 * 10 * hu.std()  # scikit-image divides by ten standard deviations.
+    beta = 900 / INTENSITY_SCALE_HU**2 * 10 * hu.std()  # scikit-image divides by ten standard deviations.
     theirs = random_walker(hu, foreground + 2 * background, beta=beta, mode="bf", return_full_prob=True)[0]
-    assert walker.walk(hu, foreground, background) == pytest.approx(theirs, abs=1e-3)
+    assert walker.walk(hu, foreground, background, EDGE_HU) == pytest.approx(theirs, abs=1e-3)
 
 
 def test_without_pyamg_the_mask_is_the_same(ct_sample, monkeypatch):

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from spinalseg import Volume
-from spinalseg.canal import topology
-from spinalseg.canal.cascade import cascade
-from spinalseg.canal.seeds import place_seeds
 from spinalseg.canal.track import find_track
+from spinalseg.canal.walk import place_seeds, walk_canal
+from spinalseg.walks import topology
 
 NONE = np.empty((0, 3))
 
@@ -58,7 +57,7 @@ def test_the_cascade_grows_from_a_short_stretch_to_both_ends_and_across_a_streak
     hu[..., 40:42] -= 100
     probability = np.zeros(hu.shape)
     probability[15, 15, 10:20] = 1
-    first, *_, last = cascade(Volume(hu, np.diag([2.0, 2, 2, 1])), probability, column(60), NONE, NONE)
+    first, *_, last = walk_canal(Volume(hu, np.diag([2.0, 2, 2, 1])), probability, column(60), NONE, NONE)
     assert first.mask.voxels.any((0, 1)).sum() == 10
     assert (last.mask.voxels.sum((0, 1))[:40] == (radius <= 4.5).sum()).all()
     assert last.medial.admitted.sum() > first.medial.admitted.sum()

@@ -1,0 +1,18 @@
+"""Keeps a tube's mask in one piece."""
+
+import numpy as np
+from scipy import ndimage
+
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Volume
+
+
+def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
+    """Keeps the largest piece at or over 0.5, with the line's own voxels, lest coarse ones break a narrow canal."""
+    mask = fractions.voxels >= 0.5
+    points = line.at(np.arange(1, line.length_mm - 1, 0.25))
+    mask[tuple(np.rint(fractions.grid.to_ijk(points[fractions.grid.contains(points, 0.49)])).astype(int).T)] = True
+    pieces, count = ndimage.label(mask, np.ones((3, 3, 3)))
+    if count > 1:
+        mask = pieces == np.bincount(pieces[mask]).argmax()
+    return fractions.with_voxels(np.where(mask, np.maximum(fractions.voxels, 0.5), np.minimum(fractions.voxels, 0.49)))
