@@ -1,4 +1,4 @@
-"""SpinalSeg: the spinal canal in CT and the spinal cord in MR. The public names are in docs/python.md.
+"""SpinalSeg: the spinal canal in CT and the cord and the dural sac in MR. The public names are in docs/python.md.
 
 They load on first use, so that Slicer's start-up and `spinalseg --help` do not pay for scipy and ITK.
 """
@@ -16,9 +16,11 @@ _HOMES = {
         "CordSession",
         "segment_canal",
         "segment_cord",
+        "segment_sac",
         "find_levels",
         "measure_mask",
         "measure_change",
+        "write_report",
         "evaluate",
         "export",
         "train",

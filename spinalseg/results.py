@@ -17,6 +17,21 @@ RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
+class CordInside:
+    """What a sac keeps of the cord in it, so that the occupation ratio needs no second file."""
+
+    sections: Array  # Rows of R, A, S and area, from the top down.
+    doubts: tuple[Doubt, ...]
+
+    def record(self) -> dict[str, Any]:
+        return {"sections": _as_lines(self.sections), "doubts": [asdict(doubt) for doubt in self.doubts]}
+
+
+def _as_lines(rows: Array | None) -> list[str]:
+    return [" ".join(f"{n:.6g}" for n in row) for row in ([] if rows is None else rows)]
+
+
+@dataclass(frozen=True, eq=False)
 class AnnotatedMask:
     """A mask from anywhere, with whatever is known of it: from its result, its record or its place in a scene."""
 
@@ -26,6 +41,7 @@ class AnnotatedMask:
     doubts: tuple[Doubt, ...] = ()
     notices: tuple[str, ...] = ()
     probes: Array | None = None
+    cord_inside: CordInside | None = None
 
     def with_places(self, move: Callable[[Array], Array]) -> Self:
         """With its discs and doubts moved to another space. Its fractions are left to the caller."""
@@ -35,7 +51,7 @@ class AnnotatedMask:
 
         discs = tuple(replace(disc, ras=moved(disc.ras)) for disc in self.discs)
         doubts = tuple(replace(doubt, centre_ras=moved(doubt.centre_ras)) for doubt in self.doubts)
-        return replace(self, discs=discs, doubts=doubts, probes=None)
+        return replace(self, discs=discs, doubts=doubts, probes=None, cord_inside=None)
 
     def record(self) -> dict[str, Any]:
         return {
@@ -46,7 +62,8 @@ class AnnotatedMask:
             "discs": [disc.record() for disc in self.discs],
             "doubts": [asdict(doubt) for doubt in self.doubts],
             "notices": list(self.notices),
-            "probes": [" ".join(f"{n:.6g}" for n in probe) for probe in ([] if self.probes is None else self.probes)],
+            "probes": _as_lines(self.probes),
+            **({"cord": self.cord_inside.record()} if self.cord_inside else {}),
         }
 
 
@@ -62,6 +79,8 @@ class Segmentation:
     seconds: dict[str, float]
     probes: Array
     provenance: dict[str, Any] = field(default_factory=dict)  # Model, settings and seeds.
+    cord: "Segmentation | None" = None  # In a sac that holds one.
+    cord_inside: CordInside | None = None
 
     def __post_init__(self) -> None:
         self.doubts[:] = sorted(dict.fromkeys(self.doubts), key=lambda doubt: doubt.start_mm)
@@ -73,7 +92,13 @@ class Segmentation:
     @property
     def annotated(self) -> AnnotatedMask:
         return AnnotatedMask(
-            self.fractions, self.structure, self.discs, tuple(self.doubts), tuple(self.notices), self.probes
+            self.fractions,
+            self.structure,
+            self.discs,
+            tuple(self.doubts),
+            tuple(self.notices),
+            self.probes,
+            self.cord_inside,
         )
 
     def record(self) -> dict[str, Any]:

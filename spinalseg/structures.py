@@ -9,6 +9,16 @@ HEALTHY_CORD_MM2 = {
 }  # fmt: skip
 """Mean and SD on T2, from the PAM50-normalized-metrics tables (MIT licence)."""
 
+HEALTHY_SAC_MM2 = {
+    "C1": (294.0, 52.0), "C2": (252.0, 41.0), "C3": (210.0, 29.0), "C4": (206.0, 28.0), "C5": (208.0, 29.0),
+    "C6": (200.0, 30.0), "C7": (195.0, 32.0), "T1": (182.0, 32.0), "T4": (143.0, 26.0),
+}  # fmt: skip
+HEALTHY_SAC_AP_MM = {
+    "C1": (16.1, 1.6), "C2": (14.5, 1.4), "C3": (13.1, 1.2), "C4": (12.8, 1.2), "C5": (12.8, 1.2), "C6": (12.6, 1.2),
+    "C7": (12.8, 1.2), "T1": (12.9, 1.2), "T4": (12.6, 1.2),
+}  # fmt: skip
+"""From the same tables, which have none for the lumbar sac."""
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -20,11 +30,14 @@ class Structure:
     segmenter: str  # The function of `spinalseg.api` that segments it.
     tg263_name: str
     snomed_code: str
+    snomed_meaning: str
     terminology_list: str
     colour: tuple[int, int, int]
     view_radius_mm: float  # Half the width of a picture of one section.
+    normal_dips_percent: Mapping[str, tuple[float, float]]  # By figure: how deep healthy short and long dips get.
     window: tuple[float, float] | None = None  # Black and white, from the value inside. None follows the picture.
     healthy_mm2: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # Mean and SD of area, by vertebra.
+    healthy_ap_mm: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # And of the front-to-back diameter.
     note: str = ""  # Goes with every result.
 
     @property
@@ -32,7 +45,7 @@ class Structure:
         """Slicer's tag: list, category, type, modifier, and an empty region."""
         return (
             f"Segmentation category and type - {self.terminology_list}~SCT^123037004^Anatomical Structure"
-            f"~SCT^{self.snomed_code}^{self.name}~^^~Anatomic codes - DICOM master list~^^~^^"
+            f"~SCT^{self.snomed_code}^{self.snomed_meaning}~^^~Anatomic codes - DICOM master list~^^~^^"
         )
 
 
@@ -43,9 +56,11 @@ CANAL = Structure(
     segmenter="segment_canal",
     tg263_name="SpinalCanal",
     snomed_code="61853006",
+    snomed_meaning="Spinal canal",
     terminology_list="DICOM master list",
     colour=(64, 190, 224),
     view_radius_mm=24,
+    normal_dips_percent={"diameter_ap_mm": (12, 18), "area_mm2": (26, 20)},
     window=(-250, 800),
     note="This is the bony canal, which discs and ligaments can narrow further.",
 )
@@ -56,12 +71,29 @@ CORD = Structure(
     segmenter="segment_cord",
     tg263_name="SpinalCord",
     snomed_code="2748008",
+    snomed_meaning="Spinal cord",
     terminology_list="3D Slicer General Anatomy list",
     colour=(244, 214, 49),
     view_radius_mm=14,
+    normal_dips_percent={"diameter_ap_mm": (9.5, 19), "area_mm2": (11, 24)},
     healthy_mm2=HEALTHY_CORD_MM2,
 )
-STRUCTURES = {structure.key: structure for structure in (CANAL, CORD)}
+SAC = Structure(
+    key="sac",
+    name="Dural sac",
+    modality="MR",
+    segmenter="segment_sac",
+    tg263_name="ThecalSac",
+    snomed_code="280401006",
+    snomed_meaning="Spinal cerebrospinal fluid pathway",  # The nearest that DICOM lists.
+    terminology_list="DICOM master list",
+    colour=(86, 214, 140),
+    view_radius_mm=18,
+    normal_dips_percent={"diameter_ap_mm": (11, 20), "area_mm2": (19, 26)},
+    healthy_mm2=HEALTHY_SAC_MM2,
+    healthy_ap_mm=HEALTHY_SAC_AP_MM,
+)
+STRUCTURES = {structure.key: structure for structure in (CANAL, CORD, SAC)}
 
 
 def usual_structure(modality: str) -> Structure:

@@ -1,4 +1,4 @@
-"""The figures of docs/accuracy.md: python Testing/accuracy DATA WORK [spine] [canal] [cord]
+"""The figures of docs/accuracy.md: python Testing/accuracy DATA WORK [spine] [canal] [cord] [sac]
 
 Trains each fold's model into WORK unless it is there, and draws every result into WORK/overlays.
 """
@@ -21,5 +21,5 @@ if __name__ == "__main__":
             spinalseg.train(structure, data, path, landmarks=LABELS, leave_out_fold=fold)
         return path
 
-    for structure in sys.argv[3:] or ("spine", "canal", "cord"):
+    for structure in sys.argv[3:] or ("spine", "canal", "cord", "sac"):
         import_module(f"accuracy.{structure}").report(data, model_of, work / "overlays")

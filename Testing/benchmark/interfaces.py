@@ -42,6 +42,26 @@ def segmenting(verb, folder, seeded, stages):
     return found
 
 
+def sac(folder):
+    image = folder / "image.nii.gz"
+    return row(
+        f"sac, `{folder.name}`",
+        ["sac", image, "-o", "sac.nii.gz"],
+        lambda: spinalseg.save(spinalseg.segment_sac(image), "sac.nii.gz"),
+        (lambda: panel_on("cord", image), "sacButton"),
+    )
+
+
+def reporting(verb, folder):
+    image, host().saved_as = folder / "image.nii.gz", "report.html"
+    return row(
+        f"report, `{folder.name}`",
+        ["report", image, "-o", "report.html"],
+        lambda: spinalseg.write_report(image, "report.html"),
+        (lambda: panel_on(verb, image), "reportButton"),
+    )
+
+
 def naming(folder):
     image = folder / "image.nii.gz"
     return row(f"levels, `{folder.name}`", ["levels", image, "-o", "d.mrk.json"], lambda: spinalseg.find_levels(image))
@@ -113,6 +133,9 @@ def report(data):
     rows += [segmenting("cord", mr / name, True, stages) for name in ("gmc9584_t2s", "errsm18_t2")]
     rows += [segmenting("cord", mr / name, False, stages) for name in ("sgsingle_glen_mt", "pam50_t2_template")]
     rows += [segmenting("cord", data / "spine" / name, False, stages) for name in ("chu10", "head_uih_1")]
+    rows += [sac(mr / "errsm18_t2"), sac(data / "spine/chu10")]
+    rows += [reporting("cord", mr / "errsm18_t2"), reporting("cord", data / "spine/chu10")]
+    rows += [reporting("canal", ct / "lung1-002")]
     rows += [naming(ct / "lung1-002"), naming(data / "spine/chu10")]
     rows += [measuring("cord", mr / "pam50_t2_template"), measuring("canal", ct / "lung1-002")]
     rows += [

@@ -91,10 +91,11 @@ def test_without_seeds_it_stops_in_the_lower_medulla_and_at_the_conus(contrast):
     assert (upper, lower) == pytest.approx((55, -62), abs=10)
 
 
-def test_a_sagittal_stack_keeps_its_line_and_doubts_its_area():
+def test_a_sagittal_stack_keeps_its_line_and_says_that_only_its_area_is_unreliable():
     phantom, result = segmented({"spacing_mm": (4, 0.7, 0.7), "scoliosis_deg": 10})
     assert max(phantom.line.locate(point)[1] for point in result.line.points_ras) < 1.5
-    assert any(reason.startswith("area unreliable") for reason in reasons_at(result, 0))
+    assert "area is unreliable, but the front-to-back diameter is good" in " ".join(result.notices)
+    assert reasons_at(result, 0) == set()
 
 
 def test_a_waypoint_steers_the_path_where_the_scan_shows_nothing():

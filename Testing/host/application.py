@@ -48,6 +48,8 @@ class Host:
         )
         self.qt = QtWidgets.QApplication(["Slicer"])
         self.dialogs, self.answer, self.windows, self._home = [], True, {}, tempfile.TemporaryDirectory()
+        self.saved_as, self.opened = "", []  # The user's reply to a file dialog, and what the desktop was given.
+        slicer.util.mainWindow = lambda: None
         logic = mrml.start_scene(Path(self._home.name))
         self.layout = qSlicerLayoutManager(logic) if main_window else None
         slicer.app = wrap(qSlicerApplication(logic, self.layout, self.qt.processEvents))
@@ -59,6 +61,9 @@ class Host:
             QFile=type("QFile", (QtCore.QFile,), {"ReadOnly": QtCore.QIODevice.ReadOnly}),
             QUiLoader=lambda: SimpleNamespace(load=FormLoader().load_form),
             QTimer=lambda: wrap(QtCore.QTimer()),
+            QFileDialog=SimpleNamespace(getSaveFileName=lambda parent, title, name, kinds: self.saved_as),
+            QUrl=QtCore.QUrl,
+            QDesktopServices=SimpleNamespace(openUrl=lambda url: self.opened.append(url.toLocalFile())),
             QTableWidgetItem=QtWidgets.QTableWidgetItem,
         )
         sys.modules["slicer.ScriptedLoadableModule"] = scripted

@@ -72,17 +72,6 @@ def test_a_blob_to_one_side_is_ignored_a_gap_is_not_and_two_cords_are_refused():
         measure_mask(mask.with_voxels(mask.voxels + np.roll(mask.voxels, 20, 0)))
 
 
-def dips(*heights_mm):
-    return lambda z: 8 - sum(4 * np.cos(np.clip((z - at) / 6, -1, 1) * np.pi / 2) ** 2 for at in heights_mm)
-
-
-@pytest.mark.parametrize("heights_mm", [(), (0,), (7, -8)])
-def test_each_narrowing_is_found_against_normal_references(heights_mm):
-    found = spinalseg.find_narrowings(measure_mask(tube(deep_mm=dips(*heights_mm), **SLIM)))
-    assert [each.s_mm for each in found] == pytest.approx(heights_mm, abs=1)
-    assert [each.compression_percent for each in found] == pytest.approx([50] * len(found), abs=3)
-
-
 def test_levels_and_the_stretch_below_c2c3():
     mask = tube(deep_mm=lambda z: np.where(z > 20, 8, 6), **SLIM)
     profile = measure_mask(mask, discs=Points.of([(0, 9, 2), (0, 9, 40), (0, 9, 20)], ("C3-C4", "c1/2", "3")))

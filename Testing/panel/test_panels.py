@@ -331,3 +331,31 @@ def test_the_host_refuses_what_slicer_lacks(host):
             misuse()
     with pytest.raises(TypeError):
         ui.statusLabel.text()
+
+
+def test_the_sac_is_a_second_segment_with_the_occupation_ratio(host, mr):
+    panel, ui = opened(host, "cord", mr.scan)
+    host.click(ui.findButton)
+    cord = panel.current_segment
+    host.click(ui.sacButton)
+    sac = panel.current_segment
+    assert (sac.node, sac.node.GetSegmentation().GetSegment(sac.id).GetName()) == (cord.node, "Dural sac")
+    assert np.array_equal(segment_array(sac, panel.scan), spinalseg.segment_sac(mr.scan).mask().voxels)
+    for shown, area_mm2 in ((1, 231), (0, 75)):
+        ui.shownChoice.currentIndex = shown
+        host.click(ui.measureButton)
+        table = sac.node.GetNodeReference("SpinalSeg.profile")
+        means = [np.nanmean(slicer.util.arrayFromTableColumn(table, name)) for name in ("area_mm2", "occupation_ratio")]
+        assert means == pytest.approx([area_mm2, 75 / 231], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("verb", "contrast", "subject"), [("canal", "", "canal"), ("cord", "T2", "sac"), ("cord", "T1", "cord")]
+)
+def test_the_report_button_segments_what_is_missing(host, console, ct, verb, contrast, subject):
+    _, ui = opened(host, verb, MrPhantom(contrast).render().scan if contrast else ct.scan)
+    host.saved_as = "mine"
+    host.click(ui.reportButton)
+    assert (host.dialogs, host.opened[-1]) == ([], str(console.folder / "mine.html"))
+    assert f"{subject} stands out" in ui.statusLabel.text
+    assert ui.statusLabel.text.partition(" Wrote")[0] in Path("mine.html").read_text("utf-8")

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from spinalseg import models
 from spinalseg.convolutions import Branch, ConvolutionalNetwork, Layer
+from spinalseg.sac import classifier
 from spinalseg.spine import reader
 from spinalseg.spine.model import SpineModel
 from spinalseg.spine.strips import Strips, rows_at, straighten
@@ -50,6 +51,16 @@ def test_numpy_gives_pytorchs_outputs_for_the_shipped_networks(torch, ct):
     theirs = reader.score_rows(Strips(*map(torch.from_numpy, strips)), as_tensors(torch, model.reader).run)
     for ours, tensor in zip(reader.score_rows(Strips(*strips), model.reader.run), theirs):
         assert np.ptp(ours) > 0.1  # A constant answer would agree by accident.
+        assert ours == pytest.approx(tensor.numpy(), abs=1e-3)
+
+
+@pytest.mark.tools
+def test_numpy_gives_pytorchs_outputs_for_the_sac(torch):
+    network = models.shipped("sac").build(classifier.SacModel.from_arrays).network
+    inputs = np.random.default_rng(0).normal(size=(2, 9, 40, 40, 2)).astype(np.float32)
+    theirs = classifier.score(torch.from_numpy(inputs), as_tensors(torch, network).run)
+    for ours, tensor in zip(classifier.score(inputs, network.run), theirs):
+        assert np.ptp(ours) > 0.1
         assert ours == pytest.approx(tensor.numpy(), abs=1e-3)
 
 

@@ -14,6 +14,7 @@ def lay_out(kind, phantoms):
         folder.mkdir(parents=True)
         write_volume(rendered.scan, folder / "image.nii.gz")
         write_volume(binary(rendered.truth), folder / "label.nii.gz")
+        case["contrast"] = getattr(phantom, "contrast", "")
         line = {
             "points_lps_mm": flip_lps(rendered.line.points_ras[::-5]).tolist(),
             "top": "image-edge",

@@ -40,6 +40,13 @@ def test_the_spine_trains_and_works(torch, console, mr):
     assert spinalseg.evaluate(spinalseg.segment_cord(mr.scan, model="own.npz"), mr.truth).dice > 0.95
 
 
+@pytest.mark.tools
+def test_the_sac_trains_and_works(torch, console, mr):
+    lay_out("mr", [MrPhantom(size_mm=(56, 72, 70))])
+    console("train", "sac", "cases", "-o", "own.npz", "--effort", 0.02)
+    assert spinalseg.evaluate(spinalseg.segment_sac(mr.scan, model="own.npz"), mr.sac).dice > 0.9
+
+
 @pytest.mark.parametrize("kind", RECIPES)
 def test_each_shipped_model_names_its_seed_and_its_cases(data, kind):
     allowed = [f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, None, LABELS)]

@@ -10,6 +10,8 @@ from spinalseg.api.exporting import export
 from spinalseg.api.inputs import read_volume
 from spinalseg.api.levels import find_levels
 from spinalseg.api.measuring import evaluate, measure_mask, per_level
+from spinalseg.api.reporting import write_report
+from spinalseg.api.sac import segment_sac
 from spinalseg.api.training import train
 
 __all__ = [
@@ -23,5 +25,7 @@ __all__ = [
     "read_volume",
     "segment_canal",
     "segment_cord",
+    "segment_sac",
     "train",
+    "write_report",
 ]

@@ -13,6 +13,7 @@ from spinalseg.intensities import mr_scale
 from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
+from spinalseg.reliability import reliability_notices
 from spinalseg.results import Segmentation
 from spinalseg.structures import CORD
 
@@ -27,7 +28,7 @@ class CordSession:
         self,
         image: Image,
         *,
-        model: ModelPaths = None,
+        model: ModelPaths | Models = None,
         series: str | None = None,
         progress: ProgressCallback | None = None,
     ) -> None:
@@ -36,19 +37,17 @@ class CordSession:
         from spinalseg.spine.model import SpineModel
         from spinalseg.spine.mr import MrSpine
 
-        steps, files = Progress(progress), Models(model, (CORD.key, SPINE))
-        cord_model, spine_model = (
-            files[CORD.key].build(CordModel.from_arrays),
-            files[SPINE].build(SpineModel.from_arrays),
-        )
-        self._identities = {"model": files[CORD.key].identity, "spine_model": files[SPINE].identity}
+        steps = Progress(progress)
+        self.models = model if isinstance(model, Models) else Models(model, (CORD.key, SPINE))
+        cord_model = self.models[CORD.key].build(CordModel.from_arrays)
+        spine_model = self.models[SPINE].build(SpineModel.from_arrays)
         with steps.step("Reading", 0.0):
-            scan = load_volume(image, series)
-            self.grid, self._notices, scale = scan.grid, reading_notices(scan), mr_scale(scan)
+            self.scan = load_volume(image, series)
+            self.grid, self.notices, self.scale = self.scan.grid, reading_notices(self.scan), mr_scale(self.scan)
         with steps.step("Finding the spine", 0.05):
-            spine = MrSpine(scan, scale, spine_model, steps)
-            self.tracers = Tracers(scan, scale, spine, cord_model)
-        self._setup_seconds = steps.seconds
+            self.spine = MrSpine(self.scan, self.scale, spine_model, steps)
+            self.tracers = Tracers(self.scan, self.scale, self.spine, cord_model)
+        self.setup_seconds = steps.seconds
 
     def find_seeds(self, progress: ProgressCallback | None = None) -> Array:
         """The cord's two ends in RAS, upper first."""
@@ -78,7 +77,8 @@ class CordSession:
                 fractions = fractions.with_voxels(onto(cord.path_mask, fractions.grid).voxels * reached)
         used_ras = cord.tube.centroids_ras[[0, -1]] if seeds_ras is None else seeds_ras
         provenance = {
-            **self._identities,
+            "model": self.models[CORD.key].identity,
+            "spine_model": self.models[SPINE].identity,
             "settings": {"energy": energy, "refine": refine},
             "seeds": {"ras": used_ras.tolist(), "found_automatically": seeds is None},
             "ends": dict(zip(("upper", "lower"), map(str, cord.extent.kinds))),
@@ -90,9 +90,9 @@ class CordSession:
             cord.line,
             cord.reading.discs,
             cord.doubts,
-            self._notices + cord.reading.notices,
-            self._setup_seconds | steps.seconds,
-            take_probes(self.tracers.scan, cord.line),
+            self.notices + reliability_notices(self.grid) + cord.reading.notices,
+            self.setup_seconds | steps.seconds,
+            take_probes(self.scan, cord.line),
             provenance,
         )
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spinalseg.api.inputs import Discs, Mask, load_mask, load_points, read_volume
-from spinalseg.geometry.volume import Volume
+from spinalseg.doubts import Doubt
+from spinalseg.geometry.volume import Array, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, split_name
+from spinalseg.reliability import reliability_notices
 from spinalseg.spine.discs import Disc, discs_from_points
-from spinalseg.structures import CORD
+from spinalseg.structures import CANAL, CORD, Structure
 
 if TYPE_CHECKING:
     from spinalseg.measure.agreement import Agreement
@@ -25,21 +28,30 @@ def measure_mask(
 ) -> Profile:
     """The profile of any mask, with the levels and the doubts that its result or its record holds.
 
-    `discs` are the user's own, which win over those; `canal` adds the occupation ratio.
+    `discs` are the user's own, which win over those; `canal` adds the occupation ratio, which our own sac has anyway.
     """
-    from spinalseg.measure import narrowing
+    from spinalseg.measure import occupation
     from spinalseg.measure.profile import measure_profile
 
     own = load_mask(mask, label)
     profile = measure_profile(own.fractions)
     structure = own.structure or (CORD if profile.mean() < MAX_CORD_MM2 else None)
-    profile = replace(profile, structure=structure, notices=own.notices).with_doubts(own.doubts)
+    notices = tuple(dict.fromkeys([*own.notices, *reliability_notices(own.fractions.grid)]))
+    profile = replace(profile, structure=structure, notices=notices).with_doubts(own.doubts)
     if canal is not None:
         outer = load_mask(canal)
-        ratios = narrowing.occupation_ratio(own.fractions, profile, outer.fractions)
-        doubts = [replace(doubt, reason=f"{doubt.reason} in the canal") for doubt in outer.doubts]
-        profile = profile.with_columns(occupation_ratio=ratios).with_doubts(doubts)
+        ratios = occupation.occupation_ratio(own.fractions, profile, outer.fractions)
+        profile = _with_occupation(profile, ratios, outer.doubts, outer.structure or CANAL)
+    elif own.cord_inside:
+        ratios = occupation.occupation_of_sac(profile, own.cord_inside.sections)
+        profile = _with_occupation(profile, ratios, own.cord_inside.doubts, CORD)
     return with_discs(profile, discs, own.discs)
+
+
+def _with_occupation(profile: Profile, ratios: Array, doubts: Iterable[Doubt], other: Structure) -> Profile:
+    """The ratio is only as good as the other structure's outline, so it brings those doubts with it."""
+    renamed = [replace(doubt, reason=f"{doubt.reason} in the {other.key}") for doubt in doubts]
+    return profile.with_columns(occupation_ratio=ratios).with_doubts(renamed)
 
 
 def with_discs(profile: Profile, given: Discs | None, found: tuple[Disc, ...]) -> Profile:

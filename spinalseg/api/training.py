@@ -27,6 +27,7 @@ class Recipe:
 RECIPES = {
     "canal": Recipe(("ct",)),
     "cord": Recipe(("mr",), "sklearn", "scikit-learn", "train"),
+    "sac": Recipe(("mr", "spine"), "torch", "torch", "train-spine"),
     models.SPINE: Recipe(("ct", "mr", "spine"), "torch", "torch", "train-spine"),
 }
 
@@ -42,7 +43,7 @@ def train(
     effort: float = 1.0,
     progress: ProgressCallback | None = None,
 ) -> None:
-    """Trains a "canal", "cord" or "spine" model for `model=`.
+    """Trains a "canal", "cord", "sac" or "spine" model for `model=`.
 
     `landmarks` are files that add to the cases' own. `effort` scales the amount of training.
     """

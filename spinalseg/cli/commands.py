@@ -28,8 +28,13 @@ def demo(arguments: Namespace) -> None:
 
 
 def canal(arguments: Namespace) -> None:
-    seeds = (_seeds(arguments) or Points.of([])) + Points.of(arguments.outside, ("outside",) * len(arguments.outside))
+    seeds = _steering_seeds(arguments)
     _save(api.segment_canal(_scan(arguments), seeds, model=arguments.model), arguments)
+
+
+def sac(arguments: Namespace) -> None:
+    seeds = _steering_seeds(arguments)
+    _save(api.segment_sac(_scan(arguments), seeds, model=arguments.model), arguments)
 
 
 def cord(arguments: Namespace) -> None:
@@ -48,6 +53,13 @@ def levels(arguments: Namespace) -> None:
     discs = api.find_levels(scan, model=arguments.model)
     write_points(as_points(discs), arguments.output)
     _say(f"{describe_discs(discs)} Wrote {arguments.output}.", reading_notices(scan), [])
+
+
+def report(arguments: Namespace) -> None:
+    sentence = api.write_report(
+        arguments.image, arguments.output, discs=arguments.discs, model=arguments.model, series=arguments.series
+    )
+    print(sentence, f"Wrote {arguments.output}.", sep="\n")
 
 
 def measure(arguments: Namespace) -> None:
@@ -136,6 +148,10 @@ def train(arguments: Namespace) -> None:
 def _seeds(arguments: Namespace) -> Points | None:
     typed = Points.of(arguments.point)
     return read_points(arguments.seeds) + typed if arguments.seeds else typed or None
+
+
+def _steering_seeds(arguments: Namespace) -> Points:
+    return (_seeds(arguments) or Points.of([])) + Points.of(arguments.outside, ("outside",) * len(arguments.outside))
 
 
 def _scan(arguments: Namespace) -> Volume:

@@ -26,7 +26,8 @@ def positive(text: str) -> int:
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "spinalseg",
-        description="The spinal canal in CT and the spinal cord in MR. Research software, not a medical device.",
+        description="The spinal canal in CT, and the cord and the dural sac in MR. "
+        "Research software, not a medical device.",
     )
     parser.add_argument("--version", action="version", version=f"spinalseg {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -43,21 +44,27 @@ def build_parser() -> ArgumentParser:
 
     canal = command("canal", "segment the bony spinal canal in a CT", "MASK")
     cord = command("cord", "segment the spinal cord in an MR; without seeds, it finds them", "MASK")
+    sac = command("sac", "segment the dural sac in an MR with bright fluid", "MASK")
     levels = command("levels", "find and name the discs in a CT or an MR", "DISCS.mrk.json")
-    for each in (canal, cord, levels):
+    report = command("report", "segment whatever suits a CT or an MR, and write a one-page report", "REPORT.html")
+    report.add_argument("--discs", type=Path, metavar="FILE", help="your own disc points or levels file")
+    for each in (canal, cord, sac, levels, report):
         each.add_argument("image", type=Path, help=_IMAGE_HELP)
-    for each in (canal, cord):
+    for each in (canal, cord, sac):
         each.add_argument("--soft", action="store_true", help="write each voxel's fraction, not 0 and 1")
-    _add_point(canal, "--outside", "a point that is not canal")
+    for each in (canal, sac):
+        _add_point(each, "--outside", "a point that the mask must leave out")
     cord.add_argument(
         "--energy", choices=("learned", "paper"), default="learned", help="paper is the published baseline"
     )
     cord.add_argument("--no-refine", action="store_true", help="keep the path's own shapes")
 
-    measure = command("measure", "measure any mask of the cord or the canal", "TABLE.csv")
+    measure = command("measure", "measure any mask of the cord, the sac or the canal", "TABLE.csv")
     measure.add_argument("mask", type=Path)
     measure.add_argument("--label", type=positive, help="the value to measure in a label map")
-    measure.add_argument("--canal", type=Path, metavar="MASK", help="add the share of this canal that the cord fills")
+    measure.add_argument(
+        "--canal", type=Path, metavar="MASK", help="add the share of this sac or canal that the cord fills"
+    )
     measure.add_argument("--sct-columns", action="store_true", help="use Spinal Cord Toolbox's column names")
     anchor = measure.add_mutually_exclusive_group()
     anchor.add_argument(
@@ -104,10 +111,10 @@ def build_parser() -> ArgumentParser:
     train.add_argument("--seed", type=int, default=0)
     train.add_argument("--effort", type=number, default=1.0, help="scales the amount of training data")
 
-    for each in (canal, cord, change):
+    for each in (canal, cord, sac, change):
         each.add_argument("--seeds", type=Path, metavar="FILE", help="Slicer markups: .mrk.json, .fcsv or .csv")
         _add_point(each, "--point", "a seed in mm; repeat it for more")
-    for each in (canal, cord, levels, change, batch):
+    for each in (canal, cord, sac, levels, report, change, batch):
         each.add_argument(
             "--model",
             type=Path,
@@ -116,7 +123,7 @@ def build_parser() -> ArgumentParser:
             metavar="FILE",
             help="a model from spinalseg train; repeat it for one of another kind",
         )
-    for each in (canal, cord, levels, export):
+    for each in (canal, cord, sac, levels, report, export):
         each.add_argument("--series", metavar="NUMBER", help="which series of a DICOM folder, by number or UID")
     for each in (measure, export):
         each.add_argument("--structure", choices=STRUCTURES, help="what the mask shows, if it has no record")

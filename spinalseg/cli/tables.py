@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, fields
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
 from spinalseg.measure import levels, toolbox
-from spinalseg.measure.narrowing import Narrowing, find_narrowings, narrowest_place
+from spinalseg.measure.narrowing import Narrowing, find_narrowings
 from spinalseg.measure.profile import Profile
+from spinalseg.measure.summary import summary
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def measured_table(profile: Profile, mask: Volume, arguments: Namespace) -> Tabl
         if arguments.sct_columns:
             raise Refusal("Spinal Cord Toolbox's columns have no place for narrowings. Leave out --sct-columns.")
         found = find_narrowings(profile)
-        headline = f"{narrowest_place(profile)} Local narrowings: {len(found)}."
+        headline = f"{summary(profile, found)} Local narrowings: {len(found)}."
         return Table(list(map(asdict, found)), headline, every_doubt, [field.name for field in fields(Narrowing)])
     if arguments.per_level:
         stretches, rows = levels.each_level(profile), levels.level_rows(profile, profile.structure)

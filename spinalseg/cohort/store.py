@@ -26,6 +26,8 @@ COLUMNS = (
     "image",
     "mask",
     "notices",
+    "area_reliability",
+    "diameter_ap_reliability",
 )
 
 Status = Literal["ok", "doubt", "refused", "failed"]

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from spinalseg.cord.extent import Extent
 from spinalseg.cord.outline import Outline
-from spinalseg.doubts import Doubt, doubt_between, doubts_where
+from spinalseg.doubts import Doubt, doubts_where
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.sections import Sections, ray_steps
 from spinalseg.geometry.volume import Array, Volume
@@ -14,15 +14,21 @@ from spinalseg.spine.ends import End, doubts_at_ends
 UNSURE_EDGE_MM = 0.3
 SURE_PRESENCE = 0.9
 AREA_MM2 = (18.0, 135.0)
-COARSE_PIXEL_MM = 2.0
+VOID_SHARE, DIMMED_CORD_SHARE = 0.4, 0.6  # Of the signal above and below.
 CONUS_MM = 30.0  # Over this length the cord is meant to shrink.
 
 
 def signal_voids(image: Volume, sections: Sections) -> Array:
-    """Sections in which the cord and its fluid are far darker than both above and below."""
-    signal = image.sample(sections.ray_points(ray_steps(8, 8, 1.5))).mean((1, 2))
-    expected = ndimage.grey_closing(signal, 2 * int(25 / image.grid.spacing_mm[2]) + 3)
-    return signal < 0.4 * expected
+    """Sections in which the cord and its fluid are far darker than both above and below.
+
+    The cord itself must be dimmed too, or a narrowing that leaves no fluid would be taken for one and rounded off.
+    """
+    signal = image.sample(sections.ray_points(ray_steps(8, 8, 1.5)))
+    length = 2 * int(25 / image.grid.spacing_mm[2]) + 3
+    whole, core = (
+        each / (ndimage.grey_closing(each, length) + 1e-9) for each in (signal.mean((1, 2)), signal[..., 0].mean(1))
+    )
+    return (whole < VOID_SHARE) & (core < DIMMED_CORD_SHARE)
 
 
 def find_doubts(
@@ -40,7 +46,7 @@ def find_doubts(
         odd &= (line.distances_mm < line.length_mm - CONUS_MM) | (areas > AREA_MM2[1])
     is_lost = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
     clipped = (~image.grid.contains(tube.sections.ray_points(tube.radii_mm))).sum(1) > 0
-    doubts = [
+    return [
         *doubts_where(voids[rows], line, "signal void"),
         *doubts_where(
             (((presence < SURE_PRESENCE) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows],
@@ -53,6 +59,3 @@ def find_doubts(
         *doubts_at_ends(line, *extent.stops_before_seed, "seed beyond the cord"),
         *doubts_at_ends(line, is_lost[0], is_lost[1], "open end"),
     ]
-    if image.grid.spacing_mm[:2].max() > COARSE_PIXEL_MM:
-        doubts.append(doubt_between(line, 0, line.length_mm, "area unreliable: voxels over 2 mm across the cord"))
-    return doubts

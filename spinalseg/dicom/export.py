@@ -181,7 +181,7 @@ def _segmentation(regions: list[Region], series: Stack, description: str) -> Dat
             segment_number=number,
             segment_label=region.name,
             segmented_property_category=Code("123037004", "SCT", "Anatomical Structure"),
-            segmented_property_type=Code(region.structure.snomed_code, "SCT", region.structure.name),
+            segmented_property_type=Code(region.structure.snomed_code, "SCT", region.structure.snomed_meaning),
             algorithm_type="AUTOMATIC",
             algorithm_identification=algorithm,
         )

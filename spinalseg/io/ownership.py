@@ -10,7 +10,8 @@ TABLE_COLUMNS = frozenset(
     """
     distance_mm r_mm a_mm s_mm area_mm2 diameter_ap_mm diameter_rl_mm eccentricity solidity angle_deg occupation_ratio
     level level_coverage from_c2c3_mm doubts stretch length_mm area_sd_mm2 healthy_low_mm2 healthy_high_mm2
-    reference_above_mm reference_below_mm compression_percent
+    reference_above_mm reference_below_mm compression_percent area_reduction_percent rank dip_in
+    area_reliability diameter_ap_reliability healthy_low_ap_mm healthy_high_ap_mm
     area1_mm2 area2_mm2 change_percent rescan_error_percent years change_percent_per_year
     case status reason doubt_mm corrected image mask notices passed_over
     Filename VertLevel MEAN(area) STD(area) MEAN(diameter_AP) MEAN(diameter_RL) MEAN(eccentricity) MEAN(solidity)

@@ -11,7 +11,7 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, read_bytes, split_name
 from spinalseg.io.images import read_image
-from spinalseg.results import RECORD_FORMAT, AnnotatedMask
+from spinalseg.results import RECORD_FORMAT, AnnotatedMask, CordInside
 from spinalseg.spine.discs import Disc
 from spinalseg.structures import STRUCTURES
 
@@ -86,9 +86,10 @@ def annotated(mask: Volume, mask_path: Path) -> AnnotatedMask:
             mask,
             STRUCTURES.get(record.get("structure", "")),
             tuple(map(Disc.from_record, record.get("discs", ()))),
-            tuple(Doubt(**doubt | {"centre_ras": tuple(doubt["centre_ras"])}) for doubt in record.get("doubts", ())),
+            _doubts(record),
             tuple(record.get("notices", ())),
             np.loadtxt(record["probes"], ndmin=2) if record.get("probes") else None,
+            CordInside(np.loadtxt(cord["sections"], ndmin=2), _doubts(cord)) if (cord := record.get("cord")) else None,
         )
     except Refusal:
         raise
@@ -96,6 +97,10 @@ def annotated(mask: Volume, mask_path: Path) -> AnnotatedMask:
         raise Refusal(
             f"The record {record_path(mask_path)} is damaged ({error}). Segment the scan again, or delete the record."
         ) from error
+
+
+def _doubts(record: Record) -> tuple[Doubt, ...]:
+    return tuple(Doubt(**doubt | {"centre_ras": tuple(doubt["centre_ras"])}) for doubt in record.get("doubts", ()))
 
 
 def _overlies(stored: Record, grid: Grid) -> bool:

@@ -1,7 +1,7 @@
 """The same stretch in everyone: vertebral levels, and distances from the C2-C3 disc."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -15,6 +15,7 @@ from spinalseg.spine.discs import GUESS_MARK, MAX_ASIDE_MM, Disc, combined, disa
 from spinalseg.structures import Structure
 
 MIN_COVERAGE = 0.9
+NEAR_DISC_MM = 12.0  # Past the outermost disc, where no vertebra is marked.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +47,28 @@ def with_levels(profile: Profile, given: Sequence[Disc], found: Sequence[Disc]) 
         for upper, lower in pairwise(places_mm)
         if upper.below == lower.above
     ]
-    levels, anchor = list(between), None
-    size = float(np.median([_size(level) for level in between] or [1.0]))
-    for disc, place_mm in places_mm.items():
-        from_disc = Level(disc.below, place_mm, place_mm, disc.is_guess, doubts_of(disc))
+    on_line = [Level(disc.name, mm, mm, disc.is_guess, doubts_of(disc)) for disc, mm in places_mm.items()]
+    levels, size = list(between), float(np.median([_size(level) for level in between] or [1.0]))
+    for disc in on_line:
         if disc.name == "C2-C3":
-            anchor, levels = from_disc, _with_top_two(levels, from_disc, size)
-        elif disc.below == "S1":
-            levels = _with_sacrum(levels, from_disc, size)
-    profile = replace(profile, levels=tuple(levels), c2c3=anchor, disc_doubts=clashes)
+            levels = _with_top_two(levels, disc, size)
+        elif disc.name.endswith("S1"):
+            levels = _with_sacrum(levels, disc, size)
+    profile = replace(profile, levels=tuple(levels), discs=tuple(on_line), disc_doubts=clashes)
     # With a whole list of the user's own, only the levels between its discs are listed.
     profile = _with_level_columns(profile, between if len(given) > 1 and len(discs) == len(given) else levels)
-    if anchor and not anchor.is_guess:
+    if (anchor := profile.c2c3) and not anchor.is_guess:
         return profile.with_columns(from_c2c3_mm=profile["distance_mm"] - anchor.start_mm)
     return profile
+
+
+def place_name(profile: Profile, row: int) -> str:
+    """The nearest disc, as "C5-C6", or the vertebra where it has none on that side. Empty if no level is known."""
+    disc = min(profile.discs, key=lambda each: abs(each.start_mm - row), default=None)
+    level = next((each for each in profile.levels if each.start_mm <= row < each.end_mm), None)
+    reach_mm = (level.end_mm - level.start_mm) / 2 + 1 if level else NEAR_DISC_MM
+    named = disc if disc and abs(disc.start_mm - row) <= reach_mm else level
+    return named.name + GUESS_MARK * named.is_guess if named else ""
 
 
 def _places_mm(profile: Profile, discs: Sequence[Disc]) -> dict[Disc, float]:
@@ -202,6 +211,7 @@ def means(profile: Profile, stretch: Stretch) -> dict[str, object]:
         "length_mm": float(used.sum()),
         **{name: profile.mean(name, used) for name in names},
         "area_sd_mm2": float(profile["area_mm2"][used].std()) if used.any() else np.nan,
+        **profile.reliability.cells,
         "doubts": "; ".join(doubts_of(profile, stretch)),
     }
 
@@ -220,14 +230,22 @@ def over_levels(profile: Profile, levels: str) -> dict[str, object]:
     return means(profile, stretch_of_levels(profile, levels))
 
 
+def healthy_range(by_vertebra: Mapping[str, tuple[float, float]], vertebra: str) -> tuple[float, float]:
+    """Two standard deviations either side of the mean, or NaN for a level that the table lacks."""
+    mean, sd = by_vertebra.get(vertebra, (np.nan, np.nan))
+    return mean - 2 * sd, mean + 2 * sd
+
+
 def level_rows(profile: Profile, structure: Structure | None) -> list[dict[str, object]]:
     """A row of means for each level, with the structure's healthy range if it has one."""
     rows = []
     for stretch in each_level(profile):
         row = means(profile, stretch) | {"level_coverage": float(profile["level_coverage"][stretch.within][0])}
         if structure and structure.healthy_mm2:
-            mean, sd = structure.healthy_mm2.get(stretch.vertebrae[0], (np.nan, np.nan))
-            row |= {"healthy_low_mm2": mean - 2 * sd, "healthy_high_mm2": mean + 2 * sd}
+            row["healthy_low_mm2"], row["healthy_high_mm2"] = healthy_range(structure.healthy_mm2, stretch.vertebrae[0])
+        if structure and structure.healthy_ap_mm:
+            low_mm, high_mm = healthy_range(structure.healthy_ap_mm, stretch.vertebrae[0])
+            row |= {"healthy_low_ap_mm": low_mm, "healthy_high_ap_mm": high_mm}
         row["doubts"] = row.pop("doubts")  # It stays the last cell.
         rows.append(row)
     return rows

@@ -15,6 +15,7 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.figures import section_figures
 from spinalseg.measure.masks import without_strays
 from spinalseg.progress import Progress, on_two_cores
+from spinalseg.reliability import Reliability
 from spinalseg.structures import Structure
 
 FIGURES = ("area_mm2", "diameter_ap_mm", "diameter_rl_mm", "eccentricity", "solidity")
@@ -40,15 +41,21 @@ class Profile:
 
     line: CentreLine
     columns: dict[str, Array]
+    reliability: Reliability
+    has_whole_voxels: bool  # As a drawn mask has, with no partial volumes.
     structure: Structure | None = None
     doubts: tuple[Doubt, ...] = ()  # Along this line.
     notices: tuple[str, ...] = ()
     levels: tuple[Level, ...] = ()
-    c2c3: Level | None = None  # That disc, as a stretch of no length.
+    discs: tuple[Level, ...] = ()  # As stretches of no length.
     disc_doubts: tuple[str, ...] = ()  # Where the user's discs disagree with the scan.
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
+
+    @property
+    def c2c3(self) -> Level | None:
+        return next((disc for disc in self.discs if disc.name == "C2-C3"), None)
 
     @property
     def whole(self) -> Array:
@@ -78,7 +85,10 @@ class Profile:
     def rows(self) -> list[dict[str, object]]:
         """A table with a row for each section. The last column holds its doubts."""
         cells = zip(*(column.tolist() for column in self.columns.values()))
-        return [dict(zip(self.columns, each), doubts=self.doubts_at(row)) for row, each in enumerate(cells)]
+        return [
+            dict(zip(self.columns, each), **self.reliability.cells, doubts=self.doubts_at(row))
+            for row, each in enumerate(cells)
+        ]
 
     def mean(self, name: str = "area_mm2", where: Array | bool = True) -> float:
         values = self[name][np.isfinite(self[name]) & where]
@@ -102,7 +112,8 @@ def measure_profile(fractions: Volume) -> Profile:
         "s_mm": centres[:, 2],
     }
     columns |= {name: np.where(_is_inner(line, mask), figures[name], np.nan) for name in FIGURES}
-    return Profile(line, columns | {"angle_deg": np.degrees(np.arccos(np.clip(-line.tangents[:, 2], -1, 1)))})
+    columns["angle_deg"] = np.degrees(np.arccos(np.clip(-line.tangents[:, 2], -1, 1)))
+    return Profile(line, columns, Reliability.of(mask.grid), not ((mask.voxels > 0) & (mask.voxels < 1)).any())
 
 
 def measure_sections(mask: Volume, sections: Sections, pixel_mm: float | None = None) -> dict[str, Array]:

@@ -16,6 +16,8 @@ _NAMES = {
     "eccentricity": "MEAN(eccentricity)",
     "solidity": "MEAN(solidity)",
     "length_mm": "SUM(length)",
+    "area_reliability": "area_reliability",
+    "diameter_ap_reliability": "diameter_ap_reliability",
     "doubts": "doubts",
 }
 

@@ -9,16 +9,18 @@ import slicer
 from slicer.i18n import tr
 from slicer.util import VTKObservationMixin
 
+from spinalseg.api.reporting import require_report_target
 from spinalseg.geometry.volume import Grid
 from spinalseg.panel.choices import Choices
 from spinalseg.panel.export import ExportSection
+from spinalseg.panel.files import ask_for_file
 from spinalseg.panel.measures import MeasureSection
 from spinalseg.panel.placing import PlaceButton
 from spinalseg.panel.review import ReviewSection
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
-from spinalseg.scene import frames, views
+from spinalseg.scene import frames, jobs, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.jobs import Placed
 from spinalseg.scene.segments import Segment, latest_segment, scan_of
@@ -29,7 +31,7 @@ from spinalseg.structures import Structure
 class Panel(VTKObservationMixin):
     """The module's own form holds the inputs, and `shared.ui` is loaded into it for all that follows them."""
 
-    structure: Structure
+    structures: tuple[Structure, ...]  # From the inside out. Apply makes the first.
 
     def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
         VTKObservationMixin.__init__(self)
@@ -43,7 +45,7 @@ class Panel(VTKObservationMixin):
         for widget in vars(ui).values():
             if widget.className() == "qMRMLNodeComboBox":
                 widget.setMRMLScene(slicer.mrmlScene)
-        self.selection = Selection(ui, self.structure)
+        self.selection = Selection(ui, self.structures)
         self.runner = Runner(ui, self.refresh)
         self.choices = Choices(list(vars(ui).values()), self.refresh)
         self.measures = MeasureSection(self.selection, self.runner)
@@ -51,6 +53,7 @@ class Panel(VTKObservationMixin):
         self.review = ReviewSection(self.selection, self.runner, self.on_other_scan)
         self.place_buttons: list[PlaceButton] = [self.measures.place_button]
         ui.applyButton.connect("clicked()", self.on_apply)
+        ui.reportButton.connect("clicked()", self._on_report)
         ui.exampleButton.connect("clicked()", self.on_example)
         ui.doubtTable.connect("cellClicked(int,int)", self._on_doubt_clicked)
         scene = slicer.mrmlScene
@@ -127,9 +130,14 @@ class Panel(VTKObservationMixin):
             earlier, self._scan = self._scan, self.scan
             if earlier is not None:
                 self.on_other_scan()
+        present = [each for each in self.structures if self.selection.segment_of(each)]
+        if present and self.selection.structure not in present:
+            self.selection.show(present[0])
         missing, segment = self.missing(), self.current_segment
         ui.applyButton.enabled = is_idle and not missing
         ui.applyButton.toolTip = ui.missingLabel.text = missing
+        ui.reportButton.enabled = is_idle and self.scan is not None
+        ui.shownRow.visible = len(present) > 1
         ui.missingLabel.visible = bool(missing)
         for section in (ui.inputSection, ui.advancedSection, ui.reviewSection):
             section.enabled = is_idle
@@ -138,7 +146,7 @@ class Panel(VTKObservationMixin):
             section.toolTip = (
                 ""
                 if segment
-                else tr("Press Apply, or select a segmentation with a segment named: ") + self.structure.name
+                else tr("Press Apply, or select a segmentation with a segment named: ") + self.selection.structure.name
             )
         self.measures.follow(segment)
         self._list_doubts(segment)
@@ -147,6 +155,7 @@ class Panel(VTKObservationMixin):
         """One patient's points, segments and files must not be used on the next."""
         for selector in (self.ui.pointsChoice, self.ui.discsChoice, self.ui.canalChoice):
             selector.setCurrentNode(None)
+        self.selection.show(self.structures[0])
         self.ui.dicomFolderChoice.currentPath = self.ui.exportFileChoice.currentPath = ""
         own = [
             node
@@ -154,20 +163,27 @@ class Panel(VTKObservationMixin):
             if self.scan and scan_of(node) is self.scan
         ]
         self.ui.segmentationChoice.setCurrentNode(
-            next((node for node in own if (s := latest_segment(node, self.structure)) and s.stored), None)
+            next((node for node in own if any(self._holds_our(node, each) for each in self.structures)), None)
         )
         self.runner.say("")
+
+    @staticmethod
+    def _holds_our(node: Node, structure: Structure) -> bool:
+        segment = latest_segment(node, structure)
+        return bool(segment and segment.stored)
 
     def on_apply(self) -> None:
         self.apply(live=False)
 
     def apply(self, live: bool) -> None:
-        scan = self.scan
-        placed = self.runner.run(self.segment, live)
-        if placed is None:
-            return
-        result, node = placed.result, placed.segment.node
+        if placed := self.runner.run(self.segment, live):
+            self.show(placed, live)
+
+    def show(self, placed: Placed, live: bool = False) -> None:
+        """Selects a new result, moves the views to it and says what was found."""
+        scan, result, node = self.scan, placed.result, placed.segment.node
         self.ui.segmentationChoice.setCurrentNode(node)
+        self.selection.show(result.structure)
         if self.ui.centreLineChoice.checked:
             views.put_centre_line(node, scan, result.line)
         if not live:
@@ -184,6 +200,24 @@ class Panel(VTKObservationMixin):
             )
         )
         self.refresh()
+
+    def complete_for_report(self, progress: ProgressCallback) -> list[str]:
+        """Segments what the report needs and the scene lacks. Returns a notice for whatever cannot be had."""
+        if self.current_segment is None:
+            self.show(self.segment(progress))
+        return []
+
+    def _on_report(self) -> None:
+        path = ask_for_file(tr("Save the report"), "report.html", tr("Web page"))
+        if path and (sentence := self.runner.run(lambda progress: self._write_report(path, progress))):
+            self.runner.say(f"{sentence} Wrote {path}.")
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(Path(path).absolute())))
+
+    def _write_report(self, path: str, progress: ProgressCallback) -> str:
+        require_report_target(Path(path))
+        notices = self.complete_for_report(progress)
+        segments = {each: found for each in self.structures[::-1] if (found := self.selection.segment_of(each))}
+        return jobs.write_report(self.scan, segments, self.ui.discsChoice.currentNode(), path, notices)
 
     def _list_doubts(self, segment: Segment | None) -> None:
         doubts, table = segment.doubts if segment else [], self.ui.doubtTable

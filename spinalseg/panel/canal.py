@@ -17,7 +17,7 @@ from spinalseg.walks.walker import has_multigrid
 
 
 class CanalPanel(Panel):
-    structure = CANAL
+    structures = (CANAL,)
 
     def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
         super().__init__(layout, form_path, logic)

@@ -1,4 +1,4 @@
-"""What is particular to the cord's panel: seeds, Find Cord, the live update and the change between visits."""
+"""What is particular to the cord's panel: seeds, Find Cord, the sac, the live update and the change between visits."""
 
 from dataclasses import asdict
 from typing import Any
@@ -9,6 +9,7 @@ import slicer
 from slicer.i18n import tr
 from slicer.util import VTKObservationMixin
 
+from spinalseg.errors import Refusal
 from spinalseg.panel.base import Panel
 from spinalseg.panel.placing import PlaceButton, point_list
 from spinalseg.phantoms import EXAMPLE_MR
@@ -16,14 +17,14 @@ from spinalseg.progress import ProgressCallback
 from spinalseg.scene import frames, jobs, tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.jobs import Placed
-from spinalseg.structures import CORD
+from spinalseg.structures import CORD, SAC
 
 LIST_NAME = "Cord points"
 LIVE_DELAY_MS = 30
 
 
 class CordPanel(Panel):
-    structure = CORD
+    structures = (CORD, SAC)
 
     def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
         self._point_watch, self._watched, self._traced = VTKObservationMixin(), None, np.empty((0, 3))
@@ -34,6 +35,7 @@ class CordPanel(Panel):
             PlaceButton(ui.placeButton, ui.pointsChoice, LIST_NAME, lambda count: ["end"] * (2 - count) or ["via"])
         )
         ui.findButton.connect("clicked()", self._on_find)
+        ui.sacButton.connect("clicked()", self._on_sac)
         ui.changeButton.connect("clicked()", self._on_change)
         ui.secondVisitChoice.connect("currentNodeChanged(vtkMRMLNode*)", self._clear_change)
         self._live_timer.setSingleShot(True)
@@ -51,13 +53,18 @@ class CordPanel(Panel):
         ui, self._traced = self.ui, frames.read_points(self.points).ras
         options = {"energy": ("learned", "paper")[ui.energyChoice.currentIndex], "refine": ui.refineChoice.checked}
         return self.logic.process(
-            self.scan, self.points, ui.segmentationChoice.currentNode(), model=self.model, progress=progress, **options
+            self.scan,
+            self.points if len(self._traced) else None,
+            ui.segmentationChoice.currentNode(),
+            model=self.model,
+            progress=progress,
+            **options,
         )
 
     def refresh(self) -> None:
         super().refresh()
         ui, can_run = self.ui, self.scan is not None and not self.runner.is_busy
-        ui.findButton.enabled = ui.placeButton.enabled = can_run
+        ui.findButton.enabled = ui.sacButton.enabled = ui.placeButton.enabled = can_run
         ui.changeButton.enabled = can_run and ui.secondVisitChoice.currentNode() is not None
         if self.points is not self._watched:
             self._watch(self.points)
@@ -88,7 +95,7 @@ class CordPanel(Panel):
         self._live_timer.start(LIVE_DELAY_MS)
 
     def _follow_points(self) -> None:
-        segment = self.current_segment
+        segment = self.selection.segment_of(CORD)
         has_moved = not np.array_equal(frames.read_points(self.points).ras, self._traced)
         if has_moved and self.ui.liveChoice.checked and segment and segment.stored and not self.missing():
             self.apply(live=True)
@@ -111,6 +118,23 @@ class CordPanel(Panel):
                 points.AddControlPointWorld(seed), "end" if row in (0, len(seeds) - 1) else "via"
             )
         self.on_apply()
+
+    def _add_sac(self, progress: ProgressCallback) -> Placed:
+        return self.logic.jobs.add_sac(
+            self.scan, self.points, self.ui.segmentationChoice.currentNode(), self.model, progress
+        )
+
+    def _on_sac(self) -> None:
+        if placed := self.runner.run(self._add_sac):
+            self.show(placed)
+
+    def complete_for_report(self, progress: ProgressCallback) -> list[str]:
+        try:
+            if self.selection.segment_of(SAC) is None:
+                self.show(self._add_sac(progress))
+        except Refusal as no_sac:
+            return [*super().complete_for_report(progress), str(no_sac)]
+        return []
 
     def _on_change(self) -> None:
         second = self.ui.secondVisitChoice.currentNode()

@@ -1,6 +1,6 @@
 """The Measure section: a table and a plot that follow the segment and are linked to the views."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import qt
@@ -9,10 +9,12 @@ from slicer.i18n import tr
 from slicer.util import VTKObservationMixin
 
 from spinalseg import api
+from spinalseg.api.sac import cord_inside
 from spinalseg.errors import Refusal
 from spinalseg.measure import levels
-from spinalseg.measure.narrowing import find_narrowings, narrowest_place
+from spinalseg.measure.narrowing import find_narrowings
 from spinalseg.measure.profile import Profile
+from spinalseg.measure.summary import summary
 from spinalseg.panel.placing import PlaceButton
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
@@ -20,7 +22,7 @@ from spinalseg.scene import frames, tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
 from spinalseg.spine.anatomy import VERTEBRAE
-from spinalseg.structures import CANAL
+from spinalseg.structures import CANAL, CORD, SAC
 
 PROFILE, STRETCH, LEVELS, NARROWINGS = range(4)  # In the order of the form's list.
 EDIT_DELAY_MS = 400
@@ -73,9 +75,7 @@ class MeasureSection(VTKObservationMixin):
         ui, segment = self._ui, self._selection.segment
         if segment is None:
             raise Refusal(tr("There is no segment to measure. Press Apply first."))
-        canal = latest_segment(ui.canalChoice.currentNode(), CANAL)
-        discs = frames.read_points(ui.discsChoice.currentNode())
-        profile = api.measure_mask(segment.annotated(), discs=discs or None, canal=canal.annotated() if canal else None)
+        profile = self._profile(segment)
         kind = ui.tableChoice.currentIndex
         rows = self._rows(profile, kind)
         profile_table = tables.put_table(segment.node, "profile", profile.rows())
@@ -87,12 +87,22 @@ class MeasureSection(VTKObservationMixin):
         means = levels.means(profile, stretch)
         headline = f"Mean area {means['area_mm2']:.1f} mm2 over {means['length_mm']:.0f} mm."
         if kind == NARROWINGS:
-            headline = f"{narrowest_place(profile)} Local narrowings: {len(rows)}."
+            headline = summary(profile, find_narrowings(profile))
         doubts = dict.fromkeys([*profile.disc_doubts, *levels.doubts_of(profile, stretch)])
         ui.measureLabel.text = "\n".join([headline, *(tr("Doubt: ") + doubt for doubt in doubts)])
         self._shown = segment, profile, rows
         self._watch(segment.node, ui.discsChoice.currentNode())
         return tables.put_chart(segment.node, profile_table)
+
+    def _profile(self, segment: Segment) -> Profile:
+        """With the occupation ratio, if a canal is chosen or the segmentation holds both the cord and the sac."""
+        selection, discs = self._selection, frames.read_points(self._ui.discsChoice.currentNode()) or None
+        mask = replace(segment.annotated(), structure=selection.structure)
+        cord, sac = selection.segment_of(CORD), selection.segment_of(SAC)
+        if segment == sac and cord and cord.mask():
+            return api.measure_mask(replace(mask, cord_inside=cord_inside(cord.annotated())), discs=discs)
+        outer = (latest_segment(self._ui.canalChoice.currentNode(), CANAL) or sac) if segment == cord else None
+        return api.measure_mask(mask, discs=discs, canal=outer.annotated() if outer else None)
 
     def _rows(self, profile: Profile, kind: int) -> list[dict[str, object]]:
         if kind == STRETCH:

@@ -22,6 +22,7 @@ from spinalseg.panel.selection import Selection
 from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment, put_segment, remove_segmentation, scan_of
+from spinalseg.structures import STRUCTURES, Structure
 
 
 class ReviewSection:
@@ -41,13 +42,17 @@ class ReviewSection:
             getattr(self._ui, f"{button}Button").connect("clicked()", self._slot(action))
         self._ui.reviewSteps.enabled = False
 
+    @property
+    def _structure(self) -> Structure:
+        return STRUCTURES[self._batch.settings.structure] if self._batch else self._selection.structure
+
     def _slot(self, action: Callable[[], object]) -> Callable[[], object]:
         return lambda: self._runner.run(lambda progress: action())
 
     def _open(self) -> None:
         batch = Batch.open(Path(self._ui.batchFolderChoice.currentPath))
-        if batch.settings.structure != self._selection.structure.key:
-            raise Refusal(f"This is a batch of the {batch.settings.structure}. Open it in that module.")
+        if STRUCTURES[batch.settings.structure] not in self._selection.structures:
+            raise Refusal(f"This is a batch of the {batch.settings.structure}. Open it in the other module.")
         if self._may_leave():
             self._batch, self._ui.reviewSteps.enabled = batch, True
             self._show(0)
@@ -64,7 +69,7 @@ class ReviewSection:
         assert self._batch
         if self._has_other_work():
             raise Refusal(
-                f'Only the segment "{self._selection.structure.name}" is saved, and it cannot be empty. '
+                f'Only the segment "{self._structure.name}" is saved, and it cannot be empty. '
                 "Put your correction into it and delete the others."
             )
         if (correction := self._correction()) is not None:
@@ -90,7 +95,7 @@ class ReviewSection:
         segments = [
             Segment(node, name) for node in self._segmentations() for name in node.GetSegmentation().GetSegmentIDs()
         ]
-        current = self._selection.segment
+        current = self._selection.segment_of(self._structure)
         is_erased = self._loaded is not None and bool(self._segmentations()) and not (current and current.mask())
         return is_erased or any(each != current and not each.stored and each.mask() for each in segments)
 
@@ -98,7 +103,7 @@ class ReviewSection:
         """The case's segment, if it differs from what was opened: painted on, or segmented again."""
         nodes = self._segmentations()
         chosen = self._ui.segmentationChoice.currentNode()
-        segment = latest_segment(chosen if chosen in nodes else next(iter(nodes), None), self._selection.structure)
+        segment = latest_segment(chosen if chosen in nodes else next(iter(nodes), None), self._structure)
         fractions = segment and segment.local_fractions()[0]
         if not fractions or self._loaded is None:
             return fractions or None
@@ -119,7 +124,7 @@ class ReviewSection:
         if outcome and outcome.mask:
             known = as_stored(folder / FRACTIONS)
             self._loaded, doubts = known.fractions, tuple(Doubt(**each) for each in outcome.doubts)
-            segment = put_segment(replace(known, doubts=doubts), self._selection.structure, self._scan, None)
+            segment = put_segment(replace(known, doubts=doubts), self._structure, self._scan, None)
             self._ui.segmentationChoice.setCurrentNode(segment.node)
             views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)
 

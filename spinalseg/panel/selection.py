@@ -13,7 +13,15 @@ class Selection:
     """Reads the form each time, so it is never out of date."""
 
     ui: Any
-    structure: Structure
+    structures: tuple[Structure, ...]  # Those of the panel, in the order of its list.
+
+    @property
+    def structure(self) -> Structure:
+        """The one whose doubts, measures and export are on show."""
+        return self.structures[min(self.ui.shownChoice.currentIndex, len(self.structures) - 1)]
+
+    def show(self, structure: Structure) -> None:
+        self.ui.shownChoice.currentIndex = self.structures.index(structure)
 
     @property
     def scan(self) -> Node | None:
@@ -21,4 +29,7 @@ class Selection:
 
     @property
     def segment(self) -> Segment | None:
-        return latest_segment(self.ui.segmentationChoice.currentNode(), self.structure)
+        return self.segment_of(self.structure)
+
+    def segment_of(self, structure: Structure) -> Segment | None:
+        return latest_segment(self.ui.segmentationChoice.currentNode(), structure)

@@ -14,6 +14,7 @@ class Rendered:
     scan: Volume
     truth: Volume  # Each voxel's share inside the structure.
     line: CentreLine  # Of the structure, as far as the scan shows it.
+    sac: Volume | None = None  # The same for the dural sac round a cord.
 
 
 class Frame:

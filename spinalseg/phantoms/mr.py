@@ -28,6 +28,7 @@ class MrPhantom:
     bow_mm: float = 10.0
     noise: float = 20.0
     squeezes: tuple[tuple[float, float], ...] = ()  # Height, and the depth left there, with no fluid round it.
+    pinches: tuple[tuple[float, float], ...] = ()  # Height, and the width left there, with no fluid beside it.
     lesion_mm: tuple[float, float] | None = None  # As bright as fluid on T2, in the right half.
     void_mm: tuple[float, float] | None = None
     conus_at_mm: float | None = None
@@ -59,7 +60,8 @@ class MrPhantom:
         top = np.inf if self.medulla_at_mm is None else self.medulla_at_mm
         line = frame.line(top, -np.inf if self.conus_at_mm is None else self.conus_at_mm)
         truth = frame.volume(frame.inside(cord) * (along < top))
-        return Rendered(scan.with_voxels(np.hypot(scan.voxels + real, imaginary).round().astype(np.int16)), truth, line)
+        noisy = scan.with_voxels(np.hypot(scan.voxels + real, imaginary).round().astype(np.int16))
+        return Rendered(noisy, truth, line, frame.volume(frame.inside(sac) * (along < top)))
 
     def _cord_and_sac(self, frame: Frame) -> tuple[Array, Array]:
         along = frame.along
@@ -70,9 +72,19 @@ class MrPhantom:
         half_across, half_deep = (mm / 2 * size + swell for mm in self.cord_mm)
         sac_deep = self.cord_mm[1] / 2 + 3 + 2 * swell
         for height_mm, depth_mm in self.squeezes:
-            press = np.cos(np.clip((along - height_mm) / 7, -1, 1) * np.pi / 2) ** 2
-            half_deep = blend(half_deep, press, depth_mm / 2)
-            sac_deep = blend(sac_deep, press, depth_mm / 2)
+            half_deep, sac_deep = (
+                blend(half, _press(along, height_mm), depth_mm / 2) for half in (half_deep, sac_deep)
+            )
+        sac_across = self.cord_mm[0] / 2 + 4.5 + 2 * swell
+        for height_mm, width_mm in self.pinches:
+            half_across, sac_across = (
+                blend(half, _press(along, height_mm), width_mm / 2) for half in (half_across, sac_across)
+            )
         cord = ellipse_depth(frame.right, frame.front, half_across, half_deep)
         cord = np.where(size > 0.02, cord, -5)
-        return cord, ellipse_depth(frame.right, frame.front, self.cord_mm[0] / 2 + 4.5 + 2 * swell, sac_deep)
+        return cord, ellipse_depth(frame.right, frame.front, sac_across, sac_deep)
+
+
+def _press(along: Array, height_mm: float) -> Array:
+    """From 1 at that height to 0 at 7 mm above and below it."""
+    return np.asarray(np.cos(np.clip((along - height_mm) / 7, -1, 1) * np.pi / 2) ** 2)

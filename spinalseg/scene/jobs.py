@@ -1,15 +1,19 @@
 """What the modules' Logic classes do: nodes in, the API, nodes out. The scene changes only once the work is done."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import slicer
 
 from spinalseg import api
+from spinalseg.api.reporting import report_on_masks
+from spinalseg.api.sac import around_cord, cord_in, sac_in
 from spinalseg.cord.method import EnergyName
 from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
+from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.measure.change import Acquisition, Change
 from spinalseg.measure.profile import measure_profile
@@ -17,7 +21,8 @@ from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import ProgressCallback
 from spinalseg.results import Segmentation
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
-from spinalseg.scene.segments import Segment, put_segment
+from spinalseg.scene.segments import Segment, latest_segment, put_segment, scan_of
+from spinalseg.structures import CORD, Structure
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,25 @@ class CordJobs:
         seeds = None if points is None else read_points(points, scan)
         return _placed(session.segment(seeds, energy=energy, refine=refine, progress=progress), scan, segmentation)
 
+    def add_sac(
+        self,
+        scan: Node,
+        points: Node | None,
+        segmentation: Node | None,
+        model: str | None,
+        progress: ProgressCallback | None,
+    ) -> Placed:
+        """The sac round the segmentation's cord. If it has none yet, the cord that the scan shows is added too."""
+        session, seeds_ras = self._session(scan, model, progress), read_points(points, scan).ras
+        sac = sac_in(session, seeds_ras, progress)
+        if (drawn := latest_segment(segmentation, CORD)) and scan_of(drawn.node) is scan and drawn.mask():
+            mask = drawn.in_frame().fractions
+            on_voxels = onto(mask, session.grid.part(session.grid.box_round(mask.grid.corners_ras())), order=0)
+            return _placed(around_cord(sac, on_voxels), scan, segmentation)
+        if cord := cord_in(session, seeds_ras, progress):
+            sac, segmentation = around_cord(sac, cord.fractions), _placed(cord, scan, segmentation).segment.node
+        return _placed(sac, scan, segmentation)
+
     def find_seeds(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> np.ndarray:
         """In the world."""
         return to_world(scan, self._session(scan, model, progress).find_seeds(progress))
@@ -74,6 +98,14 @@ class CordJobs:
             self._last = None  # Frees the old scan before the new one is read.
             self._last = key, api.CordSession(read_scan(scan), model=model, progress=progress)
         return self._last[1]
+
+
+def write_report(
+    scan: Node, segments: Mapping[Structure, Segment], discs: Node | None, path: str, notices: Sequence[str]
+) -> str:
+    """Of the segments as they are now, the outer one first. Returns the report's sentence."""
+    masks = [replace(segment.in_frame(), structure=structure) for structure, segment in segments.items()]
+    return report_on_masks(read_scan(scan), masks, path, read_points(discs, scan) or None, notices)
 
 
 def measure_change(

@@ -16,7 +16,7 @@ from spinalseg.measure.masks import with_edits
 from spinalseg.results import AnnotatedMask
 from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine, to_world
 from spinalseg.spine.discs import Disc
-from spinalseg.structures import Structure
+from spinalseg.structures import STRUCTURES, Structure
 
 FORMAT = 1
 _SCAN_ROLE = "SpinalSeg.scan"
@@ -51,11 +51,19 @@ class Segment:
 
     def annotated(self) -> AnnotatedMask:
         """As it is now, in the world, with its discs, doubts and notices."""
-        in_frame = Grid((), frame_from_local(self.node))
-        known = AnnotatedMask(
-            self.world_fractions(), None, tuple(self.discs), tuple(self.doubts), tuple(self._stored_list(_NOTICES))
-        )
-        return known.with_places(lambda point: to_world(self.node, in_frame.to_ras(point)))
+        return self._annotated(self.world_fractions()).with_places(lambda point: to_world(self.node, point))
+
+    def in_frame(self) -> AnnotatedMask:
+        """The same in its scan's frame, where no transform warps it."""
+        local = self._required_fractions()
+        return self._annotated(Volume(local.voxels, frame_from_local(self.node) @ local.ijk_to_ras))
+
+    def _annotated(self, fractions: Volume) -> AnnotatedMask:
+        """With its places in the scan's frame."""
+        structure = STRUCTURES.get(self.stored.GetAttribute(_STRUCTURE)) if self.stored else None
+        notices = tuple(self._stored_list(_NOTICES))
+        known = AnnotatedMask(fractions, structure, tuple(self.discs), tuple(self.doubts), notices)
+        return known.with_places(Grid((), frame_from_local(self.node)).to_ras)
 
     def mask(self) -> Volume | None:
         """As it is now, in the segmentation's own space. None if it is empty."""
@@ -79,10 +87,13 @@ class Segment:
         return with_edits(Volume(slicer.util.arrayFromVolume(stored).T, local_affine(stored)), mask)
 
     def world_fractions(self) -> Volume:
+        return in_world(self._required_fractions(), self.node)
+
+    def _required_fractions(self) -> Volume:
         fractions = self.local_fractions()[0]
         if fractions is None:
             raise Refusal("The segment is empty. Press Apply, or paint it.")
-        return in_world(fractions, self.node)
+        return fractions
 
 
 def _stored_results(node: Node) -> list[Node]:

@@ -15,6 +15,7 @@ class End(StrEnum):
     SKULL = "foramen magnum"
     CONUS = "conus"
     SACRUM = "sacrum"
+    TIP = "tip of the sac"
     SEED = "seed"
     LOST = "lost"  # Inside the scan, for no reason that we can see.
 

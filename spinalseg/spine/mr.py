@@ -55,13 +55,13 @@ class MrSpine:
                 break  # The other lines are weaker.
         return max((each for each in readings if each.belief_mm), key=lambda each: each.belief_mm, default=None)
 
-    def has_on_its_line(self, seeds_ras: Array) -> bool:
+    def has_on_its_line(self, seeds_ras: Array, reach_mm: float = ON_LINE_MM) -> bool:
         """Whether all the seeds lie in the canal that was found unaided."""
-        return self.reading is not None and all(_is_on(self.reading, seed) for seed in seeds_ras)
+        return self.reading is not None and all(_is_on(self.reading, seed, reach_mm) for seed in seeds_ras)
 
-    def through(self, seeds_ras: Array) -> Reading:
+    def through(self, seeds_ras: Array, reach_mm: float = ON_LINE_MM) -> Reading:
         """Along the canal that the seeds lie in. Seeds on the line that was found unaided do not change it."""
-        if self.reading and self.has_on_its_line(seeds_ras):
+        if self.reading and self.has_on_its_line(seeds_ras, reach_mm):
             return self.reading
         return self._read(self._map.through(seeds_ras).line)
 
@@ -69,6 +69,6 @@ class MrSpine:
         return read_along(line, self._image, self._grid, self.axes_ras[:, 0], False, self._reader)
 
 
-def _is_on(reading: Reading, point_ras: Array) -> bool:
+def _is_on(reading: Reading, point_ras: Array, reach_mm: float) -> bool:
     along_mm, aside_mm = reading.line.locate(point_ras)
-    return aside_mm < ON_LINE_MM and -ON_LINE_MM < along_mm < reading.line.length_mm + ON_LINE_MM
+    return aside_mm < reach_mm and -ON_LINE_MM < along_mm < reading.line.length_mm + ON_LINE_MM

@@ -1,0 +1,113 @@
+"""Segments the dural sac."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spinalseg.api.cord import CordSession
+from spinalseg.api.inputs import Image, Seeds, load_points
+from spinalseg.errors import Refusal
+from spinalseg.geometry.pieces import holding, in_one_piece
+from spinalseg.geometry.points import require_in_image
+from spinalseg.geometry.volume import Array, Volume
+from spinalseg.models import SPINE, ModelPaths, Models
+from spinalseg.probes import take_probes
+from spinalseg.progress import Progress, ProgressCallback
+from spinalseg.reliability import reliability_notices
+from spinalseg.results import AnnotatedMask, CordInside, Segmentation
+from spinalseg.structures import CORD, SAC
+
+SEED_REACH_MM = 16.0  # A point this near the line that was found pulls the wall. One further off moves the line.
+
+
+def segment_sac(
+    image: Image,
+    seeds: Seeds | None = None,
+    *,
+    model: ModelPaths = None,
+    series: str | None = None,
+    progress: ProgressCallback | None = None,
+) -> Segmentation:
+    """The dural sac in an MR with bright fluid, from the foramen magnum to its tip, with the cord and roots inside it.
+
+    Optional seeds steer it: those labelled "outside" push, and all others pull. The result's `cord` is the cord's own
+    segmentation, if the scan shows one.
+    """
+    points, files = load_points(seeds), Models(model, (SAC.key, CORD.key, SPINE))
+    session, steps = CordSession(image, model=files, series=series, progress=progress), Progress(progress)
+    sac = sac_in(session, points, progress)
+    with steps.step("Segmenting the cord", 0.7):
+        cord = cord_in(session, points.ras[~points.is_outside], steps.pulse)
+    if cord is None:
+        return sac
+    return replace(
+        around_cord(sac, cord.fractions),
+        seconds=sac.seconds | steps.seconds,
+        provenance=sac.provenance | {"cord_model": cord.provenance["model"]},
+        cord=cord,
+        cord_inside=cord_inside(cord.annotated),
+    )
+
+
+def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback | None) -> Segmentation:
+    """The sac alone, in a scan whose spine is already found."""
+    from spinalseg.sac.classifier import SacModel
+    from spinalseg.sac.method import trace_sac
+
+    steps, points, model_file = Progress(progress), load_points(seeds), session.models[SAC.key]
+    require_in_image(points.ras, session.grid)
+    inside, outside = points.ras[~points.is_outside], points.ras[points.is_outside]
+    with steps.step("Reading the spine", 0.1):
+        reading = session.spine.through(inside, SEED_REACH_MM) if len(inside) else session.spine.reading
+    sac = trace_sac(
+        session.scan, session.scale, reading, model_file.build(SacModel.from_arrays), inside, outside, steps
+    )
+    with steps.step("Filling the mask", 0.6):
+        fractions = in_one_piece(sac.tube.partial_volumes(session.grid, steps), sac.line)
+    provenance = {
+        "model": model_file.identity,
+        "spine_model": session.models[SPINE].identity,
+        "settings": {},
+        "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
+        "ends": {"upper": str(sac.top), "lower": str(sac.bottom)},
+    }
+    return Segmentation(
+        SAC,
+        session.grid,
+        fractions,
+        sac.line,
+        sac.reading.discs,
+        sac.doubts,
+        session.notices + reliability_notices(session.grid) + sac.reading.notices,
+        session.setup_seconds | steps.seconds,
+        take_probes(session.scan, sac.line),
+        provenance,
+    )
+
+
+def cord_in(session: CordSession, inside_ras: Array, progress: ProgressCallback | None) -> Segmentation | None:
+    """All the cord in the canal that the points lie in. None if the scan shows none, as below the conus."""
+    try:
+        is_found_unaided = not len(inside_ras) or session.spine.has_on_its_line(inside_ras, SEED_REACH_MM)
+        return session.segment(None if is_found_unaided else inside_ras, progress=progress)
+    except Refusal:
+        return None
+
+
+def around_cord(sac: Segmentation, cord: Volume) -> Segmentation:
+    """The sac, grown wherever it did not hold this mask of the cord on the same scan's voxels."""
+    from spinalseg.sac.doubts import where_cord_sticks_out
+
+    doubts = sac.doubts + where_cord_sticks_out(sac.fractions, sac.line, cord)
+    return replace(sac, fractions=holding(sac.fractions, cord), doubts=doubts)
+
+
+def cord_inside(cord: AnnotatedMask) -> CordInside | None:
+    """What the occupation ratio needs of a cord. None for a sliver at the scan's edge, which has no whole section."""
+    from spinalseg.measure.profile import measure_profile
+
+    try:
+        profile = measure_profile(cord.fractions)
+    except Refusal:
+        return None
+    return CordInside(np.column_stack([profile.line.points_ras, profile["area_mm2"]]), cord.doubts)

@@ -1,0 +1,81 @@
+"""Where the sac starts and stops, by the reading of the spine and the classifier."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.volume import Array, Grid
+from spinalseg.sac.classifier import ROW_MM
+from spinalseg.spine.anatomy import Contents
+from spinalseg.spine.ends import End
+from spinalseg.spine.reading import Reading
+
+MIN_LENGTH_MM = 10
+MIN_PROBABILITY = 0.75  # The reader's, on average over the canal.
+OVERSHOOT_MM = 9.0  # Past the scan's edge, so that tilted sections still fill its last slice.
+NEAR_EDGE_MM = 5.0
+MAX_LOG_ODDS = 3.0  # Bounded, so that no short stretch outweighs a long one.
+HIGHEST_TIP_MM = 25.0  # Above L5-S1. A sac that seems to end higher is more likely blocked or hidden.
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A stretch of the canal, and why it ends where it does."""
+
+    line: CentreLine
+    top: End
+    bottom: End
+    cord_end_mm: float  # Along the line. The sac cannot end before the cord does.
+    highest_tip_mm: float
+
+
+def require_canal(reading: Reading | None) -> Reading:
+    """The reading, if it shows enough of a canal below the skull, and surely enough."""
+    if reading:
+        canal = reading.probabilities[reading.contents > Contents.BRAIN_STEM, Contents.CORD :].sum(1)
+        if len(canal) >= MIN_LENGTH_MM and canal.mean() > MIN_PROBABILITY:
+            return reading
+    raise Refusal(
+        "No dural sac was found: the scan shows no spinal canal. "
+        "Give an MR of the spine; if this is one, place a seed in the sac at each end."
+    )
+
+
+def along_canal(reading: Reading, scan: Grid, inside_ras: Array) -> Stretch:
+    """All the canal below the foramen magnum, and any more that the user's points lie in."""
+    rows = np.flatnonzero(reading.contents > Contents.BRAIN_STEM)
+    seeds_mm = [reading.line.locate(point)[0] for point in inside_ras]
+    last_row = len(reading.contents) - 1
+    is_below_skull = rows[0] > 0 and reading.contents[rows[0] - 1] == Contents.BRAIN_STEM
+    first = rows[0] if is_below_skull else int(max(min([rows[0], *seeds_mm]), 0))
+    last = int(min(max([rows[-1], *seeds_mm]), last_row))
+    top = End.SKULL if is_below_skull else End.EDGE if first == 0 and reading.reaches_edge[0] else End.LOST
+    bottom = End.EDGE if last == last_row and reading.reaches_edge[1] else End.LOST
+    line = CentreLine(reading.line.points_ras[first : last + 1])
+    leaves_scan = ~scan.contains(line.extended(NEAR_EDGE_MM, NEAR_EDGE_MM).points_ras[[0, -1]])
+    line = line.extended(*(OVERSHOOT_MM * (leaves_scan & [top is End.EDGE, bottom is End.EDGE])))
+    cord = reading.rows_of(Contents.CORD)
+    cord_end_mm = line.locate(reading.line.points_ras[cord[-1]])[0] if len(cord) else 0.0
+    lowest = [line.locate(disc.ras)[0] for disc in reading.discs if disc.below == "S1" or "L5-S1" in disc.could_be]
+    return Stretch(line, top, bottom, cord_end_mm, min(lowest, default=np.inf) - HIGHEST_TIP_MM)
+
+
+def down_to_tip(canal: Stretch, has_sac: Array, is_seen: Array, inside_ras: Array) -> tuple[int, Stretch]:
+    """How many of the classifier's rows hold the sac, and the stretch with the end that this gives it.
+
+    The sac has no gaps, so it runs on through a stretch with no fluid if enough of it shows below.
+    """
+    totals = np.concatenate([[0], (np.clip(has_sac, -MAX_LOG_ODDS, MAX_LOG_ODDS) * is_seen).cumsum()])
+    certain_mm = max([canal.cord_end_mm, *(canal.line.locate(point)[0] for point in inside_ras)])
+    least = min(int(np.ceil(certain_mm / ROW_MM)), len(has_sac))
+    count = least + int(totals[least:].argmax())
+    if is_seen[:count].sum() * ROW_MM < MIN_LENGTH_MM:
+        raise Refusal(
+            "No dural sac was found: the canal in this scan holds no bright fluid, as below the sac's tip. "
+            "Give a T2 scan of the spine above the sacrum."
+        )
+    if is_seen[count:].sum() * ROW_MM < NEAR_EDGE_MM and canal.bottom is End.EDGE:
+        return len(has_sac), canal
+    return count, replace(canal, bottom=End.TIP if count * ROW_MM > canal.highest_tip_mm else End.LOST)

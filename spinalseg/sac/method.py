@@ -1,0 +1,88 @@
+"""The sac's steps in order: straighten, classify, find the tip, walk, place the wall, raise doubts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinalseg.doubts import Doubt
+from spinalseg.errors import Refusal
+from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.sections import Sections
+from spinalseg.geometry.tube import Tube
+from spinalseg.geometry.volume import Array, Volume
+from spinalseg.intensities import Scale
+from spinalseg.networks import sigmoid
+from spinalseg.progress import Progress
+from spinalseg.sac.classifier import ROW_MM, SacModel, SacScores, straighten
+from spinalseg.sac.doubts import find_doubts
+from spinalseg.sac.extent import Stretch, along_canal, down_to_tip, require_canal
+from spinalseg.sac.straight import Straightened
+from spinalseg.sac.walk import walk_sac
+from spinalseg.sac.wall import place_wall
+from spinalseg.spine.ends import End
+from spinalseg.spine.reading import Reading
+
+FINEST_MM = (0.55, 0.55, 0.9)
+SURROUNDINGS_MM = 32.0  # Holds the corners of the classifier's sections.
+MIN_BRIGHT_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Sac:
+    tube: Tube
+    line: CentreLine
+    top: End
+    bottom: End
+    reading: Reading
+    doubts: list[Doubt]
+
+
+def trace_sac(
+    scan: Volume,
+    scale: Scale,
+    reading: Reading | None,
+    model: SacModel,
+    inside_ras: Array,
+    outside_ras: Array,
+    progress: Progress,
+) -> Sac:
+    """The sac along a line that the spine was read on."""
+    with progress.step("Classifying", 0.3):
+        reading = require_canal(reading)
+        canal = along_canal(reading, scan.grid, inside_ras)
+        image = near_line(scan, scale, canal.line)
+        straight, stretch = classify(image, canal, model, inside_ras)
+    with progress.step("Walking", 0.4):
+        *_, stage = walk_sac(straight, inside_ras, outside_ras, progress)
+    with progress.step("Placing the wall", 0.5):
+        wall = place_wall(image, straight, stage, stretch.bottom is End.TIP, inside_ras, outside_ras)
+    centres = wall.tube.centroids_ras
+    first, *_, last = np.flatnonzero(scan.grid.contains(centres))  # Without the overshoot past the scan's edges.
+    line = CentreLine.through(centres[first : last + 1], smoothing_mm=4.0)
+    return Sac(wall.tube, line, stretch.top, stretch.bottom, reading, find_doubts(wall, image, line, stretch))
+
+
+def near_line(scan: Volume, scale: Scale, line: CentreLine) -> Volume:
+    """The part of the scan that the sac's steps look at, upright and with values of about 0 to 1."""
+    part = scan.cropped(scan.grid.box_round(line.points_ras, SURROUNDINGS_MM)).upright()
+    return regrid(part, np.maximum(part.grid.spacing_mm, FINEST_MM), scale)
+
+
+def classify(image: Volume, canal: Stretch, model: SacModel, inside_ras: Array) -> tuple[Straightened, Stretch]:
+    """The straightened scan with the classifier's answers, as far down as there is a sac."""
+    centres = canal.line.at(np.arange(0, canal.line.length_mm + 1e-6, ROW_MM))
+    rows = Sections.across(CentreLine(centres))
+    values = straighten(lambda points: image.sample(points, np.nan), rows)
+    scores, is_seen = model.classify(values), image.grid.contains(centres)
+    _require_bright_fluid(scores, is_seen)
+    count, stretch = down_to_tip(canal, scores.has_sac, is_seen, inside_ras)
+    return Straightened(rows[:count], values[:count], sigmoid(scores.inside[:count])), stretch
+
+
+def _require_bright_fluid(scores: SacScores, is_seen: Array) -> None:
+    if sigmoid(scores.is_fluid_bright[is_seen]).mean() < MIN_BRIGHT_SHARE:
+        raise Refusal(
+            "The fluid in this scan is not bright, as in T1, so the dural sac does not show. "
+            "Give a T2, STIR or T2* scan from the same visit."
+        )
