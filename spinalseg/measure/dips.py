@@ -19,7 +19,7 @@ SAME_SITE_MM = 8
 LUMBAR_FACTOR = 1.2  # Healthy lumbar levels have deeper waists at their discs.
 UNRELIABLE_FACTOR = 1.2
 NOISE_REACH_MM = 70
-SPREADS, ROUGHNESSES = 4.0, 2.0
+SPREADS, ROUGHNESSES = 4.0, 3.5
 STEP_IN_VOXELS = 1.1  # The diameter of a mask of whole voxels steps by one for no reason.
 RECOVERED = 0.9
 
@@ -79,7 +79,7 @@ def _noise(profile: Profile, figure: str, values: Array, depths: Array, row: int
     lag = max(1, round(profile.reliability.slice_mm))
     bends = ndimage.convolve1d(np.log(values), np.kron([1, -2, 1], np.eye(lag)[0])[: 2 * lag + 1], mode="nearest")
     roughness = float(np.quantile(abs(bends[is_near]), 0.68))
-    noise = min(SPREADS * spread, least + ROUGHNESSES * roughness)
+    noise = min(SPREADS * spread, float(np.hypot(least, ROUGHNESSES * roughness)))
     if figure == DIAMETER and profile.has_whole_voxels:
         step_mm = STEP_IN_VOXELS * profile.reliability.deep_mm
         return max(noise, step_mm / (values[row] + step_mm))

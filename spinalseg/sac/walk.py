@@ -12,7 +12,7 @@ from spinalseg.walks.cascade import Search, Stage, cascade
 from spinalseg.walks.seeds import near, unbroken
 from spinalseg.walks.topology import MedialLine
 
-SURELY_INSIDE, SURELY_OUTSIDE = 0.8, 0.2
+SURELY_INSIDE, SURELY_OUTSIDE = 0.9, 0.15
 EDGE = 0.25  # Of the fluid's brightness.
 CORE_PX = 3
 GAP_REACH_PX = 5  # Round the line where the classifier sees no sac, the walker decides alone.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.geometry.centreline import STEP_MM as STEP_ALONG_MM
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows
 from spinalseg.geometry.sections import Sections, ray_steps
-from spinalseg.geometry.tube import Tube, fit_radii
+from spinalseg.geometry.tube import MIN_RADIUS_MM, Tube, fit_radii
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.sac.classifier import ROW_MM
 from spinalseg.sac.straight import Straightened
@@ -22,6 +23,7 @@ CLEAR_FALL = (0.15, 0.5)  # Of the peak. A lesser fall counts for nothing, and a
 MAX_SHIFT_MM = 0.9  # A fall further off is the edge of a root.
 STIFFNESS_ALONG, STIFFNESS_AROUND = 0.1, 0.002  # Slight, since a stiff wall would round a narrowing off.
 CENTRE_SMOOTHING_MM = 1.5
+MAX_UNDONE_SLICE_MM = 2.5  # Thicker slices lose a waist for good, and undoing their blur only adds noise.
 TIP_MM = 5.0
 
 
@@ -48,11 +50,19 @@ def place_wall(
     radii += _shifts_to_half_height(image, Tube(sections, radii), fluid)
     is_seen = image.grid.contains(sections.ray_points(radii), 0.3) & image.grid.contains(sections.centres)[:, None]
     radii = fit_radii(radii, np.where(is_seen, 1.0, 1e-4), STIFFNESS_ALONG, STIFFNESS_AROUND)
+    radii = _unblurred_along(radii, image.grid.spacing_mm[2])
     if has_tip:
         radii *= np.sqrt(np.minimum(np.arange(len(radii), 0, -1) / TIP_MM, 1))[:, None]
     radii = np.clip(radii, *limits_from_clicks(inside_ras, outside_ras, sections, RAYS))
     vagueness_mm = 4 * (classified * (1 - classified)).sum(-1) * STEP_MM
     return Wall(Tube(sections, radii), vagueness_mm, classified[..., :4].mean((1, 2)))
+
+
+def _unblurred_along(radii_mm: Array, slice_mm: float) -> Array:
+    """Slices and their interpolation blur the wall along the spine, which widens a waist. This takes that back."""
+    variance_mm2 = (min(slice_mm, MAX_UNDONE_SLICE_MM) ** 2 + STEP_ALONG_MM**2) / 3
+    bends = ndimage.gaussian_filter1d(radii_mm, 1.0, axis=0, order=2, mode="nearest", truncate=6)
+    return np.maximum(radii_mm - variance_mm2 / 2 * bends, MIN_RADIUS_MM)
 
 
 def _through_middles(straight: Straightened, stage: Stage) -> tuple[Sections, Sections]:
