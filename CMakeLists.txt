@@ -23,7 +23,7 @@ add_subdirectory(SpinalCordPath)
 # The shared package is listed from here: from a module's folder, Slicer would leave it out of the install.
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" spinalseg/*.py)
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
-  spinalseg/*.html spinalseg/*.npz spinalseg/*.typed spinalseg/*.ui)
+  spinalseg/*.html spinalseg/*.js spinalseg/*.npz spinalseg/*.typed spinalseg/*.ui)
 slicerMacroBuildScriptedModule(
   NAME SpinalSegLib
   SCRIPTS ${scripts}

@@ -28,6 +28,7 @@ class Structure:
     name: str
     modality: str  # As DICOM spells it.
     segmenter: str  # The function of `spinalseg.api` that segments it.
+    paper: str  # Whose method it builds on.
     tg263_name: str
     snomed_code: str
     snomed_meaning: str
@@ -54,6 +55,7 @@ CANAL = Structure(
     name="Spinal canal",
     modality="CT",
     segmenter="segment_canal",
+    paper="Wang et al. 2015",
     tg263_name="SpinalCanal",
     snomed_code="61853006",
     snomed_meaning="Spinal canal",
@@ -69,6 +71,7 @@ CORD = Structure(
     name="Spinal cord",
     modality="MR",
     segmenter="segment_cord",
+    paper="Kawahara et al. 2013",
     tg263_name="SpinalCord",
     snomed_code="2748008",
     snomed_meaning="Spinal cord",
@@ -83,6 +86,7 @@ SAC = Structure(
     name="Dural sac",
     modality="MR",
     segmenter="segment_sac",
+    paper="Wang et al. 2015",
     tg263_name="ThecalSac",
     snomed_code="280401006",
     snomed_meaning="Spinal cerebrospinal fluid pathway",  # The nearest that DICOM lists.

@@ -11,5 +11,5 @@ if __name__ == "__main__":
     data = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for part in sys.argv[2:] or ("interfaces", "ratios", "cohort"):
+        for part in sys.argv[2:] or ("interfaces", "ratios", "cohort", "study"):
             import_module(f"benchmark.{part}").report(data)

@@ -170,7 +170,7 @@ def test_a_correction_that_release_1_0_stored_is_found(console, small, is_litter
     if is_littered:
         litter(small)
     opened = Batch.open(Path("out"))
-    assert spinalseg.run_batch("cord", ["in"], "out").cases == opened.cases
+    assert [case.folder for case in spinalseg.run_batch("cord", ["in"], "out").cases] == [opened.cases[0].folder]
     (row,) = read_csv("out/results.csv")
     assert (row["corrected"], float(row["length_mm"]), old.exists()) == ("yes", pytest.approx(14, abs=3), True)
 

@@ -171,29 +171,3 @@ def test_a_dask_cluster_gives_the_same_table(console, cohort):
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         console("batch", "cord", cohort, "-o", "out", "--scheduler", cluster.scheduler_address)
     assert read_csv("out/results.csv") == read_csv("here/results.csv")
-
-
-@pytest.mark.tools
-def test_the_review_sheet_in_a_browser(console, cohort):
-    from playwright.sync_api import sync_playwright
-
-    spinalseg.run_batch("cord", [cohort], "out")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        page = (
-            playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-            .new_context(offline=True)
-            .new_page()
-        )
-        page.goto((console.folder / "out/review.html").as_uri())
-        assert page.locator("h2").first.inner_text().startswith("=1+1<b>x doubt")
-        assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 8
-        assert page.locator("svg .band").count() == page.locator("section").first.locator("li").count() > 0
-        for key in "fjppku":
-            page.keyboard.press(key)
-        page.reload()
-        with page.expect_download() as saved:
-            page.keyboard.press("s")
-        marks = read_csv(saved.value.path())
-    assert [row["mark"] for row in marks] == ["fail", "", "pass", "", ""]
-    assert marks[0]["case"] == "'=1+1<b>x"

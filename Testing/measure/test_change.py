@@ -3,6 +3,7 @@ from datetime import date
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import spinalseg
 from spinalseg import Refusal
@@ -12,13 +13,8 @@ from support.checks import read_csv
 from support.dicom import write_series
 from support.shapes import later_visit, moved, turned
 
-# Its fluid is one voxel thin, and interpolating the copy costs it about 1 % of area. See docs/accuracy.md.
-MISSES = pytest.mark.xfail(strict=True, reason="reads about -5.3 %")
 
-
-@pytest.mark.parametrize(
-    "name", ["phantom", "errsm11_t2", "errsm21_t1", "gmc9584_t2s", pytest.param("errsm30_t2", marks=MISSES)]
-)
+@pytest.mark.parametrize("name", ["phantom", "errsm11_t2", "errsm21_t1", "gmc9584_t2s", "errsm30_t2"])
 def test_two_percent_across_reads_four_in_area_and_swapping_inverts_it(request, mr, name):
     first = (
         mr.scan
@@ -74,3 +70,34 @@ def test_dates_scanner_and_sequence_come_from_dicom_and_bids(console, mr):
     assert float(row["years"]) == pytest.approx(1, abs=0.01)
     assert float(row["change_percent"]) == pytest.approx(0, abs=0.4)
     assert row["doubts"] == "the scanner differs (maker)"
+
+
+@pytest.mark.parametrize("contrast", ["T1", "T2"])
+def test_a_blurrier_visit_does_not_read_as_atrophy(contrast):
+    first = MrPhantom(contrast, size_mm=(56, 72, 50)).render().scan
+    blurred = first.with_voxels(ndimage.gaussian_filter(first.voxels * 1.0, (0.6, 0.6, 0)))
+    assert spinalseg.measure_change(first, blurred).change_percent == pytest.approx(0, abs=0.3)
+
+
+def test_ready_masks_are_measured_as_they_are_and_series_are_picked(console, mr):
+    smaller = MrPhantom(size_mm=(56, 72, 60), scoliosis_deg=6, cord_mm=(12, 7.2)).render()
+    for number, phantom in enumerate((mr, smaller), 1):
+        write_series(
+            phantom.scan, console.folder / "study", number, modality="MR", intercept=0, StudyDate=f"202{number}0101"
+        )
+        write_volume(phantom.truth, f"mask{number}.nii.gz")
+    console("change", "study", "study", "--series", 1, 1, "--masks", "mask1.nii.gz", "mask2.nii.gz", "-o", "masks.csv")
+    console("change", "study", "study", "--series", 1, 2, "-o", "scans.csv")
+    (masks,), (scans,) = read_csv("masks.csv"), read_csv("scans.csv")
+    assert [float(row["change_percent"]) for row in (masks, scans)] == pytest.approx([-10, -10], abs=0.4)
+    assert ("one session" in masks["rescan_error_basis"], "separate sessions" in scans["rescan_error_basis"]) == (
+        True,
+        True,
+    )
+    assert float(scans["rescan_error_percent"]) > 2 * float(masks["rescan_error_percent"])
+
+
+def test_a_mask_of_another_scan_is_refused(data):
+    first, second = (data / "mr" / name / "image.nii.gz" for name in ("errsm11_t2", "errsm21_t2"))
+    with pytest.raises(Refusal, match=r"Visit 1.*another scan"):
+        spinalseg.measure_change(first, second, masks=(spinalseg.segment_cord(second), None))

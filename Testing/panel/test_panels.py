@@ -359,3 +359,20 @@ def test_the_report_button_segments_what_is_missing(host, console, ct, verb, con
     assert (host.dialogs, host.opened[-1]) == ([], str(console.folder / "mine.html"))
     assert f"{subject} stands out" in ui.statusLabel.text
     assert ui.statusLabel.text.partition(" Wrote")[0] in Path("mine.html").read_text("utf-8")
+
+
+def test_review_opens_failed_scans_first_and_keeps_a_disc_placed_by_hand(host, console, mr):
+    for offset, name in enumerate("ab"):
+        write_volume(mr.scan.with_voxels(mr.scan.voxels + offset), f"{name}.nii")
+    spinalseg.run_batch("cord", ["a.nii", "b.nii"], "out", below_c2c3_mm=20)
+    Path("out/marks.csv").write_text("case,mark\nb,fail\n")
+    _, ui = opened(host, "cord")
+    ui.batchFolderChoice.currentPath = "out"
+    host.click(ui.openBatchButton)
+    assert (ui.reviewLabel.text[:9], ui.reviewLabel.text.endswith("Marked: fail")) == ("1 of 2: b", True)
+    place(host, ui.discButton, np.add(mr.line.at(12), (0, 9, 0)))
+    host.click(ui.saveNextButton)
+    spinalseg.run_batch("cord", ["a.nii", "b.nii"], "out", below_c2c3_mm=20)
+    assert [row["status"] == "ok" for row in read_csv("out/results.csv")] == [False, True]
+    host.click(ui.previousButton)
+    assert (frames.read_points(ui.discsChoice.currentNode()).labels, host.dialogs) == (("C2-C3",), [])

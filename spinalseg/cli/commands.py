@@ -78,12 +78,20 @@ def measure(arguments: Namespace) -> None:
 
 def change(arguments: Namespace) -> None:
     require_writable(
-        arguments.output, is_our_table, [arguments.image1, arguments.image2, arguments.seeds, *arguments.model]
+        arguments.output,
+        is_our_table,
+        [arguments.image1, arguments.image2, arguments.seeds, *arguments.model, *arguments.masks],
     )
     found = api.measure_change(
-        arguments.image1, arguments.image2, _seeds(arguments), dates=arguments.dates, model=arguments.model
+        arguments.image1,
+        arguments.image2,
+        _seeds(arguments),
+        masks=arguments.masks,
+        series=arguments.series * 2 if len(arguments.series) == 1 else arguments.series,
+        dates=arguments.dates,
+        model=arguments.model,
     )
-    write_table(arguments.output, [asdict(found) | {"doubts": "; ".join(found.doubts)}])
+    write_table(arguments.output, [found.row()])
     _say(str(found), [], found.doubts)
 
 
@@ -101,6 +109,7 @@ def batch(arguments: Namespace) -> None:
         arguments.output,
         below_c2c3_mm=arguments.below_c2c3,
         levels=arguments.levels,
+        contrasts=arguments.contrast,
         model=arguments.model,
         jobs=0 if arguments.in_slicer else arguments.jobs,  # A worker would start another application.
         scheduler=arguments.scheduler,
@@ -108,7 +117,7 @@ def batch(arguments: Namespace) -> None:
     )
     counts = Counter(outcome.status for _, outcome in done.outcomes())
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    print(f"{tally}. See results.csv and review.html in {arguments.output}. passed_over.csv lists what was not run.")
+    print(f"{tally}. See the tables and review.html in {arguments.output}. passed_over.csv lists what was not run.")
 
 
 def export(arguments: Namespace) -> None:

@@ -85,13 +85,32 @@ def build_parser() -> ArgumentParser:
         "--dates", type=date.fromisoformat, nargs=2, metavar="YYYY-MM-DD", help="if the scans do not carry them"
     )
 
+    change.add_argument(
+        "--masks",
+        type=Path,
+        nargs=2,
+        default=[None, None],
+        metavar="MASK",
+        help="measure these ready masks as they are",
+    )
+    change.add_argument(
+        "--series", nargs="+", default=[None], metavar="NUMBER", help="the series of each DICOM folder, or one for both"
+    )
+
     evaluate = command("evaluate", "compare a mask with a reference")
     evaluate.add_argument("mask", type=Path)
     evaluate.add_argument("reference", type=Path)
 
-    batch = command("batch", "run a cohort to results.csv and review.html; run it again to resume", "DIR")
+    batch = command("batch", "run a cohort to tables and a review sheet; run it again to resume", "DIR")
     batch.add_argument("structure", choices=STRUCTURES)
     batch.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files, folders, or a table of cases")
+    batch.add_argument(
+        "--contrast",
+        action="append",
+        default=[],
+        metavar="T2w",
+        help="run only scans of this contrast; repeat it for more",
+    )
     batch.add_argument("--jobs", type=positive, default=1, metavar="N", help="scans to run at once")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 

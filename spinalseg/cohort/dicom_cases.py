@@ -3,13 +3,15 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from spinalseg.dicom.acquisition import header_acquisition
 from spinalseg.dicom.choice import summary
 from spinalseg.dicom.frames import DAMAGED, NOT_DICOM, UNREADABLE, Frame, PassedOver, SeriesId, gather_frames
 from spinalseg.dicom.sources import Source, sources_in
-from spinalseg.dicom.stacks import MIN_SLICES, find_stacks, grouped, has_repeats
+from spinalseg.dicom.stacks import MIN_SLICES, Stack, find_stacks, grouped, has_repeats
+from spinalseg.measure.visits import Acquisition
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class DicomCase:
     image: Path  # A folder or a zip. Never a slice, whose name may be the patient's.
     series: str | None
     shares_image: bool
+    header: Acquisition = field(default_factory=Acquisition)
+
+
+def _cases(place: Path, stacks: list[Stack]) -> Iterator[DicomCase]:
+    return (DicomCase(place, each.pick or None, len(stacks) > 1, header_acquisition(each.header())) for each in stacks)
 
 
 class DicomFinder:
@@ -70,15 +77,13 @@ class DicomFinder:
             # A case is read from its whole folder, so its pick must hold among the stacks of the folders inside too.
             stacks, too_few = find_stacks(within[home])
             ours = set(own)
-            picks = [stack.pick for stack in stacks if ours.intersection(stack.frames)]
-            yield from (DicomCase(home, pick or None, len(picks) > 1) for pick in picks)
+            yield from _cases(home, [stack for stack in stacks if ours.intersection(stack.frames)])
             sources = {str(frame.source) for frame in own}
             yield from ((home, reason) for reason in summary([file for file in too_few if str(file.source) in sources]))
 
     def _named_cases(self, place: Path, names: set[str]) -> Iterator[DicomCase | tuple[Path, str]]:
         stacks, too_few = find_stacks(self._siblings[place])
-        picks = [stack.pick for stack in stacks if names.intersection(map(str, stack.sources))]
-        yield from (DicomCase(place, pick or None, len(picks) > 1) for pick in picks)
+        yield from _cases(place, [stack for stack in stacks if names.intersection(map(str, stack.sources))])
         yield from ((place, reason) for reason in summary([file for file in too_few if str(file.source) in names]))
 
     def _homes(self) -> dict[Path, list[Frame]]:

@@ -1,41 +1,21 @@
-"""From files, folders and tables to a list of cases, each with the seeds and discs saved beside it."""
+"""From files, folders and tables to a list of cases."""
 
-import hashlib
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spinalseg.cohort.cases import Case, canonical, case_of, why_not_a_scan
 from spinalseg.cohort.dicom_cases import DicomCase, DicomFinder
+from spinalseg.cohort.people import with_visits
+from spinalseg.cohort.table import cases_in_table
+from spinalseg.dicom.acquisition import read_acquisition
 from spinalseg.dicom.sources import is_dicom_input, sources_in
 from spinalseg.errors import Refusal
+from spinalseg.io import bids
 from spinalseg.io.files import IMAGE_SUFFIXES, PathLike, split_name
-from spinalseg.io.records import read_record
-from spinalseg.io.tables import column_key, read_rows
-
-_NOT_A_SCAN = re.compile(
-    r"(^|[_.-])(d?seg|segmentation|mask|labels?|labeled|ring|levels|discs|propseg)([_.-]|$)", re.IGNORECASE
-)
-_POINT_SUFFIXES = (".mrk.json", ".fcsv")
-_IMAGE_HEADINGS = ("image", "scan", "path", "file", "filename", "imagepath")
-_NAME_HEADINGS = ("case", "caseid", "id", "name", "subject")
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    image: str
-    series: str | None = None
-    seeds: str | None = None
-    discs: str | None = None
-
-    @property
-    def folder(self) -> str:
-        """Unique to the scan."""
-        digest = hashlib.sha256(os.fsencode(f"{self.image}\n{self.series}\n{self.name}")).hexdigest()[:8]
-        return re.sub(r"[^\w-]+", "_", self.name)[:60].strip("_-") + "-" + digest
+from spinalseg.measure.visits import Acquisition
 
 
 @dataclass(frozen=True)
@@ -44,9 +24,12 @@ class Cohort:
     passed_over: list[tuple[str, str]]  # Every other file or folder, and why it has no case.
 
 
-def find_cohort(inputs: Iterable[PathLike], output: Path) -> Cohort:
-    search = _Search(output.resolve())
-    for path in map(_canonical, inputs):
+def find_cohort(
+    inputs: Iterable[PathLike], output: Path, contrasts: Sequence[str] = (), earlier: Collection[str] = ()
+) -> Cohort:
+    """`contrasts` limits the cases to those. Images that were run `earlier` into this output are never passed over."""
+    search = _Search(output.resolve(), contrasts, earlier)
+    for path in map(canonical, inputs):
         search.add(path)
     cases = search.finish()
     if not cases:
@@ -74,11 +57,6 @@ def find_cohort(inputs: Iterable[PathLike], output: Path) -> Cohort:
     return Cohort(_told_apart(list(by_folder.values())), passed_over)
 
 
-def _canonical(path: PathLike) -> Path:
-    """One spelling for each file. A link to a file stays, so that what lies beside it is found."""
-    return Path(path).resolve() if Path(path).is_dir() else Path(path).parent.resolve() / Path(path).name
-
-
 def _told_apart(cases: list[Case]) -> list[Case]:
     """Cases that share a name get as many of their folders in front of it as it takes."""
     names = [case.name for case in cases]
@@ -93,44 +71,19 @@ def _told_apart(cases: list[Case]) -> list[Case]:
     return [replace(case, name=name) for case, name in zip(cases, names)]
 
 
-def _why_not_a_scan(path: Path) -> str:
-    """Empty for an image file that is taken for a scan."""
-    if path.name.startswith("."):
-        return "a hidden file"
-    if split_name(path)[1] not in IMAGE_SUFFIXES:
-        return "not an image"
-    if read_record(path) is not None:
-        return "one of SpinalSeg's own masks"
-    return "its name marks it as a mask or as labels" if _NOT_A_SCAN.search(path.name) else ""
-
-
-def _case(image: Path, series: str | None = None, name: str = "") -> Case:
-    stem = image.name if image.is_dir() else split_name(image)[0]
-    seeds = _beside(image, stem, ("seeds",), _POINT_SUFFIXES, bare=True)
-    discs = _beside(
-        image, stem, ("discs", "levels", "labels_discs", "seg_labeled"), (*_POINT_SUFFIXES, ".nii.gz"), bare=False
-    )
-    if not name:
-        name = f"{image.parent.name}/{stem}" if stem.lower() in ("image", "scan", "ct", "t1", "t2", "dicom") else stem
-    return Case(name, str(image), series, seeds, discs)
-
-
-def _beside(image: Path, stem: str, roles: tuple[str, ...], suffixes: tuple[str, ...], bare: bool) -> str | None:
-    """`<scan>_<role>`, `<scan>` if `bare`, or just `<role>` where the scan has its folder to itself."""
-    names = [f"{stem}{joint}{role}" for role in roles for joint in "_-."] + [stem] * bare
-    own = [image.with_name(name + suffix) for name in names for suffix in suffixes]
-    if found := next((path for path in own if os.path.isfile(path)), None):  # noqa: PTH113
-        return str(found)
-    folder = image if image.is_dir() else image.parent
-    found = next((path for role in roles for suffix in suffixes if (path := folder / (role + suffix)).is_file()), None)
-    return str(found) if found and sum(not _why_not_a_scan(path) for path in folder.iterdir()) <= 1 else None
+def _header_of(case: Case) -> Acquisition:
+    try:
+        return read_acquisition(Path(case.image), case.series)
+    except (Refusal, OSError):  # Its row will say what is wrong.
+        return Acquisition()
 
 
 class _Search:
     """Gathers cases from one input after another, and accounts for every file that gives none."""
 
-    def __init__(self, output: Path) -> None:
+    def __init__(self, output: Path, contrasts: Sequence[str], earlier: Collection[str]) -> None:
         self._output, self._dicom = output, DicomFinder()
+        self._contrasts, self._earlier = [each.casefold() for each in contrasts], earlier
         self._cases: list[Case] = []
         self._visited: set[Path] = set()
         self.passed_over: list[tuple[Path, str]] = []
@@ -139,24 +92,33 @@ class _Search:
         if path.is_dir():
             self._add_tree(path)
         elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-            self._cases += _from_table(path)
+            self._cases += cases_in_table(path)
         elif path.suffix.lower() == ".zip" and path.is_file():
             self._add_zip(path)
         elif path.name.upper() == "DICOMDIR":
             self._add_tree(path.parent)
         elif not (is_dicom_input(path) and self._dicom.add_slice(path)):
-            self._cases.append(_case(path))
+            self._cases.append(case_of(path))
 
     def finish(self) -> list[Case]:
+        headers = list(map(_header_of, self._cases))
         for found in self._dicom.findings():
             if isinstance(found, DicomCase):
                 name = (
                     f"{split_name(found.image)[0] if found.image.is_file() else found.image.name} series {found.series}"
                 )
-                self._cases.append(_case(found.image, found.series, name * found.shares_image))
+                self._cases.append(case_of(found.image, found.series, name * found.shares_image))
+                headers.append(found.header)
             else:
                 self.passed_over.append(found)
-        return self._cases
+        wanted = []
+        for case in with_visits(self._cases, headers):
+            names = case.contrast.casefold(), case.contrast.casefold().rpartition("_")[2]
+            if not self._contrasts or set(names) & set(self._contrasts):
+                wanted.append(case)
+            else:
+                self.passed_over.append((Path(case.image), f"its contrast is {case.contrast or 'not known'}"))
+        return wanted
 
     def _add_tree(self, root: Path) -> None:
         def note_closed(error: OSError) -> None:
@@ -181,13 +143,17 @@ class _Search:
             return ""
         if folder.resolve() in (self._output, self._output / "cases") or os.path.exists(folder / "batch.json"):  # noqa: PTH110
             return "the output of a batch"
+        if folder.name in bids.NOT_DATA_FOLDERS and (folder.parent / "dataset_description.json").exists():
+            was_run = any(Path(image).is_relative_to(folder) for image in self._earlier)
+            return "" if was_run else "not part of the BIDS data set's scans"
         return "a hidden folder" if folder.name.startswith(".") else "derived data" * (folder.name == "derivatives")
 
     def _add_files(self, folder: Path, files: list[Path]) -> None:
         others = []
         for path in files:
-            if not (reason := _why_not_a_scan(path)):
-                self._cases.append(_case(path))
+            reason = why_not_a_scan(path) or bids.why_not_anatomical(path, self._contrasts)
+            if not reason or str(path) in self._earlier:
+                self._cases.append(case_of(path))
             elif path.suffix.lower() == ".zip" and reason == "not an image":
                 self._add_zip(path)
             elif split_name(path)[1] in IMAGE_SUFFIXES:
@@ -205,32 +171,4 @@ class _Search:
             if not self._dicom.add(path, sources_in(path)[0]):
                 self.passed_over.append((path, "a zip with no DICOM in it"))
         except Refusal:
-            self._cases.append(_case(path))  # Its row will say what is wrong.
-
-
-def _from_table(path: Path) -> Iterator[Case]:
-    """Rows above the heading are titles. Paths count from the table's folder."""
-    columns: list[str] = []
-    for line, row in read_rows(path):
-        keys = [column_key(cell) for cell in row]
-        if not columns or keys == columns:
-            columns = keys if set(keys) & set(_IMAGE_HEADINGS) else []
-            continue
-        cells = dict(zip(columns, row))
-        image, name = (
-            next((cells[key] for key in headings if cells.get(key)), "")
-            for headings in (_IMAGE_HEADINGS, _NAME_HEADINGS)
-        )
-        if not image:
-            raise Refusal(f"{path}, line {line}: the image cell is empty. Fill it in, or delete the row.")
-        image_path, seeds, discs = (
-            cell and str(path.parent / cell.replace("\\", "/"))
-            for cell in (image, cells.get("seeds"), cells.get("discs"))
-        )
-        case = _case(_canonical(str(image_path)), cells.get("series") or None, name)
-        yield Case(case.name, case.image, case.series, seeds or case.seeds, discs or case.discs)
-    if not columns:
-        raise Refusal(
-            f'{path} has no column named "image". Add a heading row: '
-            "image, and optionally case, seeds, discs and series."
-        )
+            self._cases.append(case_of(path))  # Its row will say what is wrong.

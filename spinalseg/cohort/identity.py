@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spinalseg.cohort.discover import Case
+from spinalseg.cohort.cases import Case
 from spinalseg.dicom.sources import sources_in
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
@@ -22,6 +22,14 @@ def scan_digest(scan: Volume) -> str:
     for k in range(upright.grid.shape[2]):
         total.update(np.ascontiguousarray(upright.voxels[..., k].T, np.float32).data)
     return total.hexdigest()
+
+
+def mask_digest(scan: str, fractions: Volume) -> str:
+    """Of the voxels that are at least half inside, on the scan with that digest."""
+    inside = np.packbits(fractions.upright().voxels >= 0.5).tobytes()
+    return hashlib.sha256(
+        scan.encode() + (fractions.grid.corners_ras().mean(0).round(1) + 0.0).tobytes() + inside
+    ).hexdigest()
 
 
 def files_digest(path: str | Path | None) -> str:

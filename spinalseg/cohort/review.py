@@ -1,80 +1,75 @@
 """One HTML sheet that needs no network, with the most doubtful scans first."""
 
 import base64
+import re
 from html import escape
 from pathlib import Path
+from urllib.parse import quote
 
-from spinalseg.cohort.store import Batch, CaseFolder, Outcome
-from spinalseg.cohort.work import PICTURES
-from spinalseg.doubts import Doubt, runs
-from spinalseg.io.files import atomically
+from spinalseg.cohort.marks import Reviewed, reviewed_cases
+from spinalseg.cohort.store import Batch, CaseFolder
+from spinalseg.cohort.views import LAYOUT
+from spinalseg.io.files import atomically, write_text
+from spinalseg.report.drawings import element
 
+SHEET = "review.html"
+MAX_EMBEDDED_CASES = 150  # A sheet with more links to its pictures, since it would otherwise open slowly.
 _URGENCY = ("doubt", "failed", "refused", "ok")
-_PLOT_WIDTH, _PLOT_HEIGHT = 220, 440
+_RELEASE_1_0_LAYOUT = '<figure><img src="@sagittal.jpg" alt=""></figure><figure><img src="@axial.jpg" alt=""></figure>'
 
 
 def write_review(batch: Batch) -> None:
-    ranks = {
-        case: (_URGENCY.index(outcome.status), -outcome.measures.get("doubt_mm", 0))
-        for case, outcome in batch.outcomes()
-    }
-    head, tail = Path(__file__).with_name("review.html").read_text("utf-8").split("<!-- scans -->")
-    with atomically(batch.root / "review.html") as draft, draft.open("w", encoding="utf-8", errors="replace") as sheet:
+    """Also leaves a tiny picture, by which the sheet can tell a batch that was moved from one that was copied."""
+    beacon = f"cases/{batch.identity}.svg"
+    (batch.root / "cases").mkdir(exist_ok=True)
+    write_text(batch.root / beacon, '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>')
+    ranked = sorted(
+        (_URGENCY.index(each.outcome.status), -each.outcome.measures.get("doubt_mm", 0), index, each.key, each.mark)
+        for index, each in enumerate(reviewed_cases(batch))
+    )
+    page, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("review.html", "review.js"))
+    head, tail = page.replace("<!-- script -->", element("script", script, data_beacon=beacon)).split("<!-- scans -->")
+    with atomically(batch.root / SHEET) as draft, draft.open("w", encoding="utf-8", errors="replace") as sheet:
         sheet.write(head)
-        for case in sorted(ranks, key=ranks.__getitem__):
-            folder = CaseFolder(batch.root, case)
-            sheet.write(_card(folder, folder.outcome() or Outcome("failed", "Not run yet.")))
+        for *_, index, key, mark in ranked:
+            folder = CaseFolder(batch.root, batch.cases[index])
+            reviewed = Reviewed(folder.case, folder.outcome_so_far(), key, mark)
+            sheet.write(
+                _card(reviewed, _views(folder, len(ranked) <= MAX_EMBEDDED_CASES) if reviewed.outcome.mask else "")
+            )
         sheet.write(tail)
 
 
-def _card(folder: CaseFolder, outcome: Outcome) -> str:
-    case = folder.case
-    views = "".join(
-        f'<img alt="{name.removesuffix(".jpg")} view" src="data:image/jpeg;base64,{_encoded(folder / name)}">'
-        for name in PICTURES
-        if outcome.mask and (folder / name).exists()
-    )
+def _card(reviewed: Reviewed, views: str) -> str:
+    case, outcome = reviewed.case, reviewed.outcome
+    visit = " ".join(filter(None, (case.subject, case.session, case.contrast, case.date)))
+    facts = [element("p", escape(visit), kind="visit")]
+    if area := outcome.measures.get("area_mm2"):
+        facts.append(element("p", f"Mean area {area:.1f} mm², {escape(outcome.measures['stretch'])}"))
     reasons = outcome.reason.split("; ") if outcome.status == "doubt" else [outcome.reason] * bool(outcome.reason)
-    area = outcome.measures.get("area_mm2")
-    summary = f"<p>Mean area {area:.1f} mm&sup2;, {escape(outcome.measures['stretch'])}</p>" if area else ""
-    # A mark belongs to one result: the fingerprint drops it when the case is redone.
-    return (
-        f'<section data-key="{escape(case.folder + outcome.fingerprint[:12])}" data-case="{escape(case.name)}" '
-        f'data-image="{escape(case.image)}">'
-        f'<h2>{escape(case.name)} <span class="status {outcome.status}">{outcome.status}</span> <span '
-        'class="mark"></span></h2>'
-        f'<div class="views">{views}{_plot(outcome)}<div>{summary}<ul>'
-        f"{''.join(f'<li>{escape(reason)}</li>' for reason in reasons)}</ul></div></div>"
-        "</section>\n"
+    facts.append(element("ul", "".join(element("li", escape(reason)) for reason in reasons)))
+    facts.append(element("p", escape(outcome.measures.get("notices", "")), kind="visit"))
+    status = element("span", f"automatic: {outcome.status}", kind=f"status {outcome.status}")
+    buttons = "".join(element("button", action.title(), data_action=action) for action in ("pass", "fail", "clear"))
+    return element(
+        "section",
+        element("h2", f"{element('span', escape(case.name))} {status} {element('span', kind='mark')} {buttons}")
+        + element("div", views + element("div", "".join(facts)), kind="views"),
+        data_key=reviewed.key,
+        data_case=case.name,
+        data_image=case.image,
+        data_status=outcome.status,
+        data_saved=reviewed.mark,
     )
 
 
-def _encoded(picture: Path) -> str:
-    return base64.b64encode(picture.read_bytes()).decode()
+def _views(folder: CaseFolder, is_embedded: bool) -> str:
+    def address(found: re.Match[str]) -> str:
+        path = folder / found[1]
+        if not is_embedded or not path.exists():
+            return quote(path.relative_to(folder.root).as_posix())
+        kind = "png" if path.suffix == ".png" else "jpeg"
+        return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
-
-def _plot(outcome: Outcome) -> str:
-    """Area to the right and distance downwards, as in the sagittal view."""
-    areas = outcome.areas_mm2
-    largest = max(filter(None, areas), default=None)
-    if not largest:
-        return ""
-    across, down = _PLOT_WIDTH / (1.1 * largest), _PLOT_HEIGHT / len(areas)
-    bands = "".join(
-        f'<rect class="band" y="{doubt.start_mm * down:.0f}" width="{_PLOT_WIDTH}" '
-        f'height="{(doubt.end_mm - doubt.start_mm) * down:.0f}"/>'
-        for doubt in (Doubt(**each) for each in outcome.doubts)
-    )
-    curves = "".join(
-        '<polyline points="'
-        + " ".join(f"{(areas[row] or 0) * across:.1f},{row * down:.1f}" for row in range(*run))
-        + '"/>'
-        for run in runs([area is not None for area in areas])
-    )
-    return (
-        f'<svg role="img" aria-label="area profile" width="{_PLOT_WIDTH}" height="480" viewBox="0 -22 '
-        f'{_PLOT_WIDTH} 480">'
-        f'<rect class="frame" width="{_PLOT_WIDTH}" height="{_PLOT_HEIGHT}"/>{bands}{curves}<text y="-6">0</text>'
-        f'<text x="{_PLOT_WIDTH}" y="-6" text-anchor="end">{1.1 * largest:.0f} mm&sup2;</text>'
-        f'<text y="{_PLOT_HEIGHT + 15}">{len(areas)} mm from the top</text></svg>'
-    )
+    layout = (folder / LAYOUT).read_text("utf-8") if (folder / LAYOUT).exists() else _RELEASE_1_0_LAYOUT
+    return re.sub(r"@(\w+\.(?:jpg|png))", address, layout)

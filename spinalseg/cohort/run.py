@@ -1,13 +1,16 @@
-"""Runs a cohort to a table and a review sheet."""
+"""Runs a cohort to its tables and a review sheet."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from spinalseg.cohort import tables
+from spinalseg.cohort.changes import find_series, run_series
 from spinalseg.cohort.discover import find_cohort
-from spinalseg.cohort.executors import run_all
-from spinalseg.cohort.review import write_review
+from spinalseg.cohort.executors import Task, run_all
+from spinalseg.cohort.marks import read_marks, reviewed_cases
+from spinalseg.cohort.review import SHEET, write_review
 from spinalseg.cohort.store import Batch, CaseFolder, Outcome, Settings
 from spinalseg.cohort.work import run_case
 from spinalseg.errors import Refusal, one_of
@@ -27,6 +30,7 @@ def run_batch(
     *,
     below_c2c3_mm: float | None = None,
     levels: str | None = None,
+    contrasts: Sequence[str] = (),
     model: ModelPaths = None,
     jobs: int = 0,
     scheduler: str | None = None,
@@ -42,49 +46,81 @@ def run_batch(
     # A missing model is one refusal, not one per scan.
     own = {kind: str(file.path.absolute()) for kind, file in Models(model, (structure, SPINE)).own.items()}
     settings = Settings(structure, own.get(structure), below_c2c3_mm, levels, own.get(SPINE))
-    cohort = find_cohort(inputs, root)
-    batch = Batch(root, settings, cohort.cases)
+    earlier = Batch.open(root) if (root / "batch.json").exists() else None
+    contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
+    cohort = find_cohort(inputs, root, contrasts, {case.image for case in earlier.cases} if earlier else ())
+    batch = Batch(root, settings, cohort.cases, earlier.identity if earlier else os.urandom(8).hex())
     try:
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise Refusal(f"The output folder {root} cannot be made: {error.strerror}. Choose another.") from error
-    _require_own_folder(root, structure, inputs)
+    _require_own_folder(batch, earlier, inputs)
     batch.save()
-    write_table(
-        root / "passed_over.csv",
-        (dict(zip(PASSED_OVER_COLUMNS, row)) for row in cohort.passed_over),
-        PASSED_OVER_COLUMNS,
-    )
-    (root / "results.csv").unlink(missing_ok=True)  # After a kill, an old table must not pass for this run's.
-    report = progress or (lambda step, done: None)
-    report(f"0 of {len(batch.cases)} scans", 0.0)
+    passed_over = (dict(zip(PASSED_OVER_COLUMNS, row)) for row in cohort.passed_over)
+    write_table(root / "passed_over.csv", passed_over, PASSED_OVER_COLUMNS)
+    for name in _table_names(batch):
+        (root / name).unlink(missing_ok=True)  # After a kill, an old table must not pass for this run's.
     folders = [CaseFolder(root, case) for case in batch.cases]
-    for done, (folder, death) in enumerate(
-        run_all(partial(run_case, settings=batch.settings), folders, jobs, scheduler), 1
-    ):
-        if isinstance(death, Refusal):  # The outcome itself could not be written.
-            raise death
-        if death:
-            folder.finish(
-                Outcome(
-                    "failed", f"Its worker died ({type(death).__name__}), perhaps out of memory. Run the batch again."
-                )
-            )
-        report(f"{done} of {len(folders)} scans", done / len(folders))
-    publish(batch)
+    for folder, reason in _run(partial(run_case, settings=settings), folders, "scans", jobs, scheduler, progress):
+        folder.finish(Outcome("failed", reason))
+    publish(batch, jobs, scheduler, progress)
     return batch
 
 
-def _require_own_folder(root: Path, structure: str, inputs: Sequence[PathLike]) -> None:
-    is_batch = (root / "batch.json").exists()
-    if is_batch and (earlier := Batch.open(root).settings.structure) != structure:
-        raise Refusal(f"{root} holds a batch of the {earlier}. Choose another folder for the {structure}.")
-    for name in ("results.csv", "passed_over.csv"):
-        require_writable(root / name, lambda path: is_batch and is_our_table(path), inputs)
-    require_writable(root / "review.html", lambda path: is_batch, inputs)
-
-
-def publish(batch: Batch) -> None:
-    require_writable(batch.root / "results.csv", is_our_table)
-    batch.write_results()
+def publish(
+    batch: Batch, jobs: int = 0, scheduler: str | None = None, progress: ProgressCallback | None = None
+) -> None:
+    """Measures the changes that are out of date, and writes the tables and the sheet."""
+    _require_own_tables(batch)
+    series = find_series(batch.root, reviewed_cases(batch)) if batch.settings.has_changes else []
+    stale = [each for each in series if each.needs_measuring()]
+    for each, reason in _run(run_series, stale, "subjects and contrasts", jobs, scheduler, progress):
+        each.finish({"status": "failed", "reason": reason})
+    tables.write_tables(batch, series)
     write_review(batch)
+
+
+def _run(
+    work: Callable[[Task], None],
+    tasks: Sequence[Task],
+    kind: str,
+    jobs: int,
+    scheduler: str | None,
+    progress: ProgressCallback | None,
+) -> Iterator[tuple[Task, str]]:
+    """Yields each task whose worker died, with the reason to store."""
+    if not tasks:
+        return
+    report = progress or (lambda step, done: None)
+    report(f"0 of {len(tasks)} {kind}", 0.0)
+    for done, (task, death) in enumerate(run_all(work, tasks, jobs, scheduler), 1):
+        if isinstance(death, Refusal):  # The outcome itself could not be written.
+            raise death
+        if death:
+            yield task, f"Its worker died ({type(death).__name__}), perhaps out of memory. Run the batch again."
+        report(f"{done} of {len(tasks)} {kind}", done / len(tasks))
+
+
+def _table_names(batch: Batch) -> list[str]:
+    return [tables.RESULTS, tables.LEVELS, *[tables.CHANGES] * batch.settings.has_changes]
+
+
+def _require_own_folder(batch: Batch, earlier: Batch | None, inputs: Sequence[PathLike]) -> None:
+    if earlier and earlier.settings.structure != batch.settings.structure:
+        raise Refusal(
+            f"{batch.root} holds a batch of the {earlier.settings.structure}. "
+            f"Choose another folder for the {batch.settings.structure}."
+        )
+    for name in (*_table_names(batch), "passed_over.csv", tables.METHODS, SHEET):
+        require_writable(batch.root / name, lambda path: earlier is not None, inputs)
+    require_writable(batch.root / "passed_over.csv", is_our_table)
+    _require_own_tables(batch)
+    read_marks(batch.root)  # A fault in them is better found before the work than after it.
+
+
+def _require_own_tables(batch: Batch) -> None:
+    for name in _table_names(batch):
+        require_writable(batch.root / name, is_our_table)
+    require_writable(
+        batch.root / tables.METHODS, lambda path: path.read_bytes().startswith(tables.METHODS_START.encode())
+    )

@@ -1,34 +1,19 @@
 """A batch folder: its list of cases, each case's outcome, and the users' corrections."""
 
+import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from spinalseg.cohort.discover import Case
+from spinalseg.cohort.cases import Case
 from spinalseg.errors import Refusal
 from spinalseg.io.files import write_text
-from spinalseg.io.tables import write_table
-from spinalseg.measure.profile import FIGURES
+from spinalseg.structures import CORD
 
-FORMAT = 2  # Version 1 lacks the settings for levels and for the spine's model, and opens as it is.
-COLUMNS = (
-    "case",
-    "status",
-    "reason",
-    "stretch",
-    "length_mm",
-    *FIGURES,
-    "area_sd_mm2",
-    "doubt_mm",
-    "corrected",
-    "image",
-    "mask",
-    "notices",
-    "area_reliability",
-    "diameter_ap_reliability",
-)
+FORMAT = 2  # Version 1 lacks the identity, some settings and each case's visit, and opens as it is.
+FRACTIONS = "fractions.nrrd"
 
 Status = Literal["ok", "doubt", "refused", "failed"]
 
@@ -45,6 +30,11 @@ class Settings:
     def models(self) -> list[str]:
         return [path for path in (self.model, self.spine_model) if path]
 
+    @property
+    def has_changes(self) -> bool:
+        """Only the cord's change is measured."""
+        return self.structure == CORD.key
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -52,7 +42,10 @@ class Outcome:
     reason: str = ""
     measures: dict[str, Any] = field(default_factory=dict)
     doubts: list[dict[str, Any]] = field(default_factory=list)
-    areas_mm2: list[float | None] = field(default_factory=list)
+    levels: list[dict[str, Any]] = field(default_factory=list)
+    stretch_mm: list[float] = field(default_factory=list)  # Where the measured one starts and ends, if it is not all.
+    stretch_doubts: list[str] = field(default_factory=list)
+    mask_digest: str = ""
     mask: str = ""  # Within the batch folder.
     fingerprint: str = ""  # Of everything that the outcome depends on.
     files_digest: str = ""  # While the files are the same, the scan need not be read for
@@ -64,41 +57,34 @@ class Batch:
     root: Path
     settings: Settings
     cases: list[Case]
+    identity: str  # Tells it from other batches of the same scans.
 
     @classmethod
     def open(cls, root: Path) -> Self:
         try:
-            stored = json.loads((root / "batch.json").read_bytes())
+            stored = json.loads(content := (root / "batch.json").read_bytes())
             if stored["format"] > FORMAT:
                 raise Refusal(f"{root} was written by a newer release. Upgrade SpinalSeg.")
-            return cls(root, Settings(**stored["settings"]), [Case(**case) for case in stored["cases"]])
+            identity = stored.get("identity") or hashlib.sha256(content).hexdigest()[:16]
+            return cls(root, Settings(**stored["settings"]), [Case(**case) for case in stored["cases"]], identity)
         except (OSError, json.JSONDecodeError, KeyError, TypeError) as error:
             raise Refusal(
                 f"{root} is not a batch folder: it has no readable batch.json. Give the output of spinalseg batch."
             ) from error
 
     def save(self) -> None:
-        stored = {"format": FORMAT, "settings": asdict(self.settings), "cases": [asdict(case) for case in self.cases]}
+        stored = {
+            "format": FORMAT,
+            "identity": self.identity,
+            "settings": asdict(self.settings),
+            "cases": [asdict(case) for case in self.cases],
+        }
         write_text(self.root / "batch.json", json.dumps(stored, indent=1))
 
     def outcomes(self) -> Iterator[tuple[Case, Outcome]]:
         """One at a time, so that memory does not grow with the cohort."""
         for case in self.cases:
-            yield case, CaseFolder(self.root, case).outcome() or Outcome("failed", "Not run yet. Run the batch again.")
-
-    def write_results(self) -> None:
-        rows = (
-            {
-                "case": case.name,
-                "status": outcome.status,
-                "reason": outcome.reason,
-                **outcome.measures,
-                "image": case.image,
-                "mask": outcome.mask,
-            }
-            for case, outcome in self.outcomes()
-        )
-        write_table(self.root / "results.csv", rows, COLUMNS)
+            yield case, CaseFolder(self.root, case).outcome_so_far()
 
 
 @dataclass(frozen=True)
@@ -111,9 +97,13 @@ class CaseFolder:
 
     def outcome(self) -> Outcome | None:
         try:
-            return Outcome(**json.loads((self / "outcome.json").read_bytes()))
+            stored = json.loads((self / "outcome.json").read_bytes())
+            return Outcome(**{each.name: stored[each.name] for each in fields(Outcome) if each.name in stored})
         except (OSError, ValueError, TypeError):
             return None
+
+    def outcome_so_far(self) -> Outcome:
+        return self.outcome() or Outcome("failed", "Not run yet. Run the batch again.")
 
     def finish(self, outcome: Outcome) -> None:
         """Written last, so a case that has an outcome is complete."""
@@ -123,3 +113,7 @@ class CaseFolder:
     def correction(self, scan_digest: str) -> Path:
         """Named after the scan's content, so that it follows a scan that moves, and is never put on another."""
         return self.root / "corrections" / f"{scan_digest[:16]}.nrrd"
+
+    def corrected_discs(self, scan_digest: str) -> Path:
+        """Those that a reviewer placed, which win over the case's own."""
+        return self.correction(scan_digest).with_suffix(".mrk.json")

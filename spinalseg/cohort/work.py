@@ -1,7 +1,6 @@
 """The work on one case. It runs alike in this process, in a worker, or on another machine."""
 
 import hashlib
-import math
 import shutil
 from dataclasses import asdict, replace
 from functools import cache
@@ -11,28 +10,28 @@ from typing import Any
 from spinalseg import api
 from spinalseg.api import read_volume
 from spinalseg.api.measuring import with_discs
-from spinalseg.cohort.identity import files_digest, release_1_0_correction_names, scan_digest
-from spinalseg.cohort.store import CaseFolder, Outcome, Settings, Status
+from spinalseg.cohort import views
+from spinalseg.cohort.identity import files_digest, mask_digest, release_1_0_correction_names, scan_digest
+from spinalseg.cohort.store import FRACTIONS, CaseFolder, Outcome, Settings, Status
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
-from spinalseg.io.files import DRAFT_PREFIX, atomically, write_text
+from spinalseg.io.files import DRAFT_PREFIX, PathLike, write_text
 from spinalseg.io.images import is_sheared
 from spinalseg.io.ownership import file_sha256, is_our_mask
 from spinalseg.io.records import Record, read_record
+from spinalseg.io.seeds import write_points
 from spinalseg.io.tables import write_table
-from spinalseg.measure.levels import chosen_stretch, means
-from spinalseg.measure.profile import Profile
+from spinalseg.measure.levels import chosen_stretch, level_rows, means
 from spinalseg.models import SPINE, Models
-from spinalseg.report import pictures
+from spinalseg.report.pictures import Outline
 from spinalseg.results import AnnotatedMask
 from spinalseg.spine.discs import Disc
-from spinalseg.structures import STRUCTURES, Structure
+from spinalseg.structures import STRUCTURES
 from spinalseg.version import VERSION
 
-FRACTIONS = "fractions.nrrd"
 CORRECTED = "corrected.txt"  # Names the case's last correction, and outlives a change of its scan.
-PICTURES = ("sagittal.jpg", "axial.jpg")
 
 
 def run_case(folder: CaseFolder, settings: Settings) -> None:
@@ -44,9 +43,10 @@ def run_case(folder: CaseFolder, settings: Settings) -> None:
         files = files_digest(case.image)
         pixels = before.scan_digest if before and before.files_digest == files else scan_digest(read_scan())
         correction = _correction(folder, settings, pixels)
+        discs = folder.corrected_discs(pixels) if folder.corrected_discs(pixels).exists() else case.discs
         chosen = Models(settings.models, (settings.structure, SPINE))
         hashes = [chosen[kind].sha256 for kind in (settings.structure, SPINE)]
-        hashes += map(files_digest, (case.seeds, case.discs, correction))
+        hashes += map(files_digest, (case.seeds, discs, correction))
         facts = (VERSION, replace(settings, model=None, spine_model=None), pixels, hashes)
         digests = {
             "fingerprint": hashlib.sha256(repr(facts).encode()).hexdigest(),
@@ -62,24 +62,33 @@ def run_case(folder: CaseFolder, settings: Settings) -> None:
             outcome = before
         else:
             _clear(folder)
-            outcome = _segment_and_measure(folder, settings, read_scan(), correction)
+            outcome = _segment_and_measure(folder, settings, read_scan(), pixels, discs)
     except Refusal as refusal:
         outcome = Outcome("refused", refusal.for_storing())
     except MemoryError:
         outcome = Outcome("failed", "There was not enough memory. Run fewer jobs at once, or crop the scan.")
     except Exception as error:  # One scan's surprise must not stop the cohort.
         outcome = Outcome("failed", f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}")
-    if (outcome := replace(outcome, **digests)) != before:
+    if repr(outcome := replace(outcome, **digests)) != repr(before):  # As text, since NaN differs from itself.
         if not outcome.mask:
             _clear(folder)  # An earlier scan's mask must not pass for this one's.
         folder.finish(outcome)
 
 
-def save_correction(folder: CaseFolder, settings: Settings, fractions: Volume) -> None:
-    api.measure_mask(fractions)  # Refuses an empty mask before it replaces anything.
-    path = folder.correction(scan_digest(read_volume(folder.case.image, folder.case.series)))
-    path.parent.mkdir(exist_ok=True)
-    _write_correction(fractions, path, settings)
+def save_correction(
+    folder: CaseFolder, settings: Settings, fractions: Volume | None, discs: Points | None = None
+) -> None:
+    """Keeps a reviewer's mask, discs or both, and measures the case again."""
+    if fractions or discs:  # Refuses an empty mask, or discs that cannot be read, before they replace anything.
+        api.measure_mask(fractions or folder / FRACTIONS, discs=discs)
+    pixels = scan_digest(read_volume(folder.case.image, folder.case.series))
+    folder.correction(pixels).parent.mkdir(exist_ok=True)
+    if fractions:
+        _write_correction(fractions, folder.correction(pixels), settings)
+    if discs:
+        write_points(discs, folder.corrected_discs(pixels))
+    elif discs is not None:
+        folder.corrected_discs(pixels).unlink(missing_ok=True)
     run_case(folder, settings)
 
 
@@ -109,14 +118,26 @@ def _clear(folder: CaseFolder) -> None:
     for path in (folder / "mask.nii.gz", folder / "mask.nrrd", folder / FRACTIONS):
         if path.exists() and read_record(path) and not is_our_mask(path):  # Someone's own work is never deleted.
             path.rename(path.with_name(f"edited-{file_sha256(path)[:8]}-{path.name}"))
-    written = ("mask.nii.gz", "mask.nrrd", "mask.json", FRACTIONS, "fractions.json", "profile.csv", *PICTURES)
+    written = (
+        "mask.nii.gz",
+        "mask.nrrd",
+        "mask.json",
+        FRACTIONS,
+        "fractions.json",
+        "profile.csv",
+        views.LAYOUT,
+        *views.PICTURES,
+    )
     for name in ("outcome.json", *written):
         (folder / name).unlink(missing_ok=True)
     for draft in (folder / "").glob(f"{DRAFT_PREFIX}*"):
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _segment_and_measure(folder: CaseFolder, settings: Settings, scan: Volume, correction: Path) -> Outcome:
+def _segment_and_measure(
+    folder: CaseFolder, settings: Settings, scan: Volume, pixels: str, discs: PathLike | None
+) -> Outcome:
+    correction = folder.correction(pixels)
     case, structure, is_corrected = folder.case, STRUCTURES[settings.structure], correction.exists()
     mask_path = folder / ("mask.nrrd" if is_sheared(scan.grid) else "mask.nii.gz")
     record: Record
@@ -133,7 +154,6 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, scan: Volume, c
     ):
         masks.write_mask(mask, path, record | {"settings": record["settings"] | {"soft": is_soft}})
     profile = api.measure_mask(replace(known, discs=()))
-    _draw(folder, scan, known.fractions, profile, structure)
     doubts = list(map(str, profile.doubts))
     if not is_corrected and any((folder / "").glob("edited-*")):
         doubts.insert(0, "a mask that was edited in the case's folder is kept there, but is not measured")
@@ -142,24 +162,29 @@ def _segment_and_measure(folder: CaseFolder, settings: Settings, scan: Volume, c
     measures: dict[str, object] = {
         "doubt_mm": sum(doubt.end_mm - doubt.start_mm for doubt in profile.doubts),
         "corrected": "yes" if is_corrected else "no",
-        "notices": " ".join(known.notices),
+        "notices": " ".join(profile.notices),
     }
     status: Status
+    part = None  # The stretch, if it is not the whole mask.
     try:
-        profile = with_discs(profile, case.discs, known.discs)
+        profile = with_discs(profile, discs, known.discs)
         stretch = chosen_stretch(profile, settings.below_c2c3_mm, settings.levels)
         measures |= means(profile, stretch)
-        doubts = [*stretch.doubts, *doubts]
+        doubts, part = [*stretch.doubts, *doubts], None if stretch.within.all() else stretch
         status, reason = "doubt" if doubts else "ok", "; ".join(doubts)
     except Refusal as refusal:  # The mask stands, but is not measured somewhere else instead.
         status, reason = "refused", refusal.for_storing()
     write_table(folder / "profile.csv", profile.rows())
+    views.draw_case(folder, scan, Outline(known.fractions, structure), profile, part)
     return Outcome(
         status,
         reason,
         measures,
         [asdict(doubt) for doubt in profile.doubts],
-        [round(area, 1) if math.isfinite(area) else None for area in profile["area_mm2"].tolist()],
+        level_rows(profile, structure) if "level" in profile.columns else [],
+        profile["distance_mm"][part.within][[0, -1]].tolist() if part else [],
+        list(part.doubts) if part else [],
+        mask_digest(pixels, known.fractions),
         mask_path.relative_to(folder.root).as_posix(),
     )
 
@@ -170,13 +195,3 @@ def _found_discs(scan: Volume, settings: Settings) -> tuple[Disc, ...]:
         return api.find_levels(scan, model=settings.models)
     except Refusal:
         return ()
-
-
-def _draw(folder: CaseFolder, scan: Volume, fractions: Volume, profile: Profile, structure: Structure) -> None:
-    views = (
-        pictures.along_view(scan, fractions, profile.line, structure, profile.doubts),
-        pictures.axial_tiles(scan, fractions, profile.line, structure),
-    )
-    for name, view in zip(PICTURES, views):
-        with atomically(folder / name) as draft:
-            view.save(draft, quality=80, subsampling=0)

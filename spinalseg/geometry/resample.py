@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Grid, Volume, memory_order
 from spinalseg.progress import Progress
 
@@ -41,6 +42,14 @@ def regrid(
         if progress:
             progress.tick()
     return Volume(target.transpose(np.argsort(order)), volume.grid.shifted(firsts, steps))
+
+
+def near_line(
+    scan: Volume, convert: Callable[[Array], Array], line: CentreLine, reach_mm: float, finest_mm: Sequence[float]
+) -> Volume:
+    """The upright part of a scan round a line. It keeps the scan's own voxels unless those are finer than needed."""
+    part = scan.cropped(scan.grid.box_round(line.points_ras, reach_mm)).upright()
+    return regrid(part, np.maximum(part.grid.spacing_mm, finest_mm), convert)
 
 
 def _bands(weights: Array, rows: int) -> list[tuple[slice, slice, Array]]:

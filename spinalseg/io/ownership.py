@@ -12,7 +12,8 @@ TABLE_COLUMNS = frozenset(
     level level_coverage from_c2c3_mm doubts stretch length_mm area_sd_mm2 healthy_low_mm2 healthy_high_mm2
     reference_above_mm reference_below_mm compression_percent area_reduction_percent rank dip_in
     area_reliability diameter_ap_reliability healthy_low_ap_mm healthy_high_ap_mm
-    area1_mm2 area2_mm2 change_percent rescan_error_percent years change_percent_per_year
+    area1_mm2 area2_mm2 change_percent rescan_error_percent years change_percent_per_year rescan_error_basis
+    subject session contrast date mark visits sessions
     case status reason doubt_mm corrected image mask notices passed_over
     Filename VertLevel MEAN(area) STD(area) MEAN(diameter_AP) MEAN(diameter_RL) MEAN(eccentricity) MEAN(solidity)
     SUM(length)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from spinalseg.errors import Refusal
-from spinalseg.io.files import PathLike, read_bytes, write_text
+from spinalseg.io.files import PathLike, atomically, read_bytes
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -51,11 +51,17 @@ def parse_number(cell: str, path: Path, line: int) -> float:
 
 
 def write_table(path: PathLike, rows: Iterable[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
-    rows = list(rows)
-    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
-    text = io.StringIO()
-    csv.writer(text).writerows([columns, *([_cell(row.get(name)) for name in columns] for row in rows)])
-    write_text(Path(path), text.getvalue())
+    """With `columns` given, the rows are written as they come. Bytes of a name in another encoding become escapes."""
+    if not columns:
+        rows = list(rows)
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+    with (
+        atomically(Path(path)) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        table = csv.writer(file)
+        table.writerow(columns)
+        table.writerows([_cell(row.get(name)) for name in columns] for row in rows)
 
 
 def _cell(value: object) -> str:

@@ -101,3 +101,12 @@ def with_edits(fractions: Volume, edited: Volume) -> tuple[Volume, bool]:
     before, after = (onto(volume, grid, order=0).voxels for volume in (fractions, edited))
     changed = ((before >= 0.5) != (after > 0)).any(grid.ras_order()[:2], keepdims=True)
     return Volume(np.where(changed, after, before), grid.ijk_to_ras), bool(changed.any())
+
+
+def is_painted(fractions: Volume, points_ras: Array) -> Array:
+    """Whether each point lies in an axial slice of whole voxels, which is what `with_edits` makes of an edited one."""
+    upright = fractions.upright()
+    is_whole = np.count_nonzero((upright.voxels > 0) & (upright.voxels < 1), (0, 1)) == 0
+    return np.asarray(
+        is_whole[np.clip(np.rint(upright.grid.to_ijk(points_ras)[:, 2]), 0, len(is_whole) - 1).astype(int)]
+    )

@@ -1,6 +1,5 @@
 """What is particular to the cord's panel: seeds, Find Cord, the sac, the live update and the change between visits."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -145,4 +144,4 @@ class CordPanel(Panel):
             "\n".join([str(change), *(tr("Doubt: ") + doubt for doubt in change.doubts)]) if change else ""
         )
         if change and slicer.mrmlScene.IsNodePresent(second):
-            tables.put_table(second, "change", [asdict(change) | {"doubts": "; ".join(change.doubts)}])
+            tables.put_table(second, "change", [change.row()])

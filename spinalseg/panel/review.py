@@ -4,17 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import slicer
 from slicer.i18n import tr
 
 from spinalseg.api import read_volume
 from spinalseg.api.inputs import as_stored
+from spinalseg.cohort.cases import Case
+from spinalseg.cohort.marks import FAIL, reviewed_cases
 from spinalseg.cohort.run import publish
-from spinalseg.cohort.store import Batch, CaseFolder
-from spinalseg.cohort.work import FRACTIONS, save_correction
+from spinalseg.cohort.store import FRACTIONS, Batch, CaseFolder
+from spinalseg.cohort.work import save_correction
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume, binary
+from spinalseg.io.seeds import read_points
 from spinalseg.measure.masks import with_edits
 from spinalseg.measure.profile import measure_profile
 from spinalseg.panel.runner import Runner
@@ -31,6 +36,10 @@ class ReviewSection:
         self._on_other_scan = on_other_scan
         self._batch: Batch | None = None
         self._index = 0
+        self._cases: list[Case] = []
+        self._marks: dict[Case, str] = {}
+        self._loaded_discs = Points.of([])
+        self._disc_list: Node | None = None
         self._scan: Node | None = None
         self._loaded: Volume | None = None  # The case's mask as it was opened.
         for button, action in (
@@ -54,7 +63,9 @@ class ReviewSection:
         if STRUCTURES[batch.settings.structure] not in self._selection.structures:
             raise Refusal(f"This is a batch of the {batch.settings.structure}. Open it in the other module.")
         if self._may_leave():
+            self._marks = {each.case: each.mark for each in reviewed_cases(batch)}
             self._batch, self._ui.reviewSteps.enabled = batch, True
+            self._cases = sorted(batch.cases, key=lambda case: self._marks[case] != FAIL)  # Failed ones first.
             self._show(0)
 
     def _previous(self) -> None:
@@ -72,15 +83,15 @@ class ReviewSection:
                 f'Only the segment "{self._structure.name}" is saved, and it cannot be empty. '
                 "Put your correction into it and delete the others."
             )
-        if (correction := self._correction()) is not None:
-            save_correction(
-                CaseFolder(self._batch.root, self._batch.cases[self._index]), self._batch.settings, correction
-            )
+        correction, discs, case = self._correction(), self._changed_discs(), self._cases[self._index]
+        if correction is not None or discs is not None:
+            save_correction(CaseFolder(self._batch.root, case), self._batch.settings, correction, discs)
             publish(self._batch)
+            self._marks = {each.case: each.mark for each in reviewed_cases(self._batch)}
         self._show(self._index + 1)
 
     def _may_leave(self) -> bool:
-        is_untouched = self._correction() is None and not self._has_other_work()
+        is_untouched = self._correction() is None and self._changed_discs() is None and not self._has_other_work()
         return is_untouched or slicer.util.confirmOkCancelDisplay(tr("Discard the changes to this case?"))
 
     def _segmentations(self) -> list[Node]:
@@ -109,14 +120,23 @@ class ReviewSection:
             return fractions or None
         return fractions if with_edits(self._loaded, binary(fractions))[1] else None
 
+    def _changed_discs(self) -> Points | None:
+        """The discs that are selected now, if they differ from those that were opened with the case."""
+        if self._scan is None or self._selection.scan is not self._scan:
+            return None
+        discs, loaded = frames.read_points(self._ui.discsChoice.currentNode(), self._scan), self._loaded_discs
+        return None if discs.labels == loaded.labels and np.allclose(discs.ras, loaded.ras, atol=0.01) else discs
+
     def _show(self, index: int) -> None:
         assert self._batch
         self._unload()
-        self._index = min(max(index, 0), len(self._batch.cases) - 1)
-        folder = CaseFolder(self._batch.root, self._batch.cases[self._index])
+        self._index = min(max(index, 0), len(self._cases) - 1)
+        folder = CaseFolder(self._batch.root, self._cases[self._index])
         outcome = folder.outcome()
         status = f"{outcome.status}. {outcome.reason}" if outcome else tr("not run yet.")
-        self._ui.reviewLabel.text = f"{self._index + 1} of {len(self._batch.cases)}: {folder.case.name}, {status}"
+        self._ui.reviewLabel.text = f"{self._index + 1} of {len(self._cases)}: {folder.case.name}, {status}"
+        if mark := self._marks[folder.case]:
+            self._ui.reviewLabel.text += tr(" Marked: ") + mark
         self._scan = frames.add_scan(read_volume(folder.case.image, folder.case.series), folder.case.name)
         self._ui.scanChoice.setCurrentNode(self._scan)
         self._on_other_scan()
@@ -127,10 +147,17 @@ class ReviewSection:
             segment = put_segment(replace(known, doubts=doubts), self._structure, self._scan, None)
             self._ui.segmentationChoice.setCurrentNode(segment.node)
             views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)
+            if (placed := folder.corrected_discs(outcome.scan_digest)).exists():
+                self._loaded_discs = read_points(placed)
+                self._disc_list = frames.add_points(self._loaded_discs, "Discs", self._scan)
+                self._ui.discsChoice.setCurrentNode(self._disc_list)
 
     def _unload(self) -> None:
         for node in self._segmentations():
             remove_segmentation(node)
         if self._scan and slicer.mrmlScene.IsNodePresent(self._scan):
             slicer.mrmlScene.RemoveNode(self._scan)
-        self._scan = self._loaded = None
+        if self._disc_list and slicer.mrmlScene.IsNodePresent(self._disc_list):
+            slicer.mrmlScene.RemoveNode(self._disc_list)
+        self._scan = self._loaded = self._disc_list = None
+        self._loaded_discs = Points.of([])

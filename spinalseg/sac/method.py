@@ -7,7 +7,7 @@ import numpy as np
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
-from spinalseg.geometry.resample import regrid
+from spinalseg.geometry.resample import near_line
 from spinalseg.geometry.sections import Sections
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array, Volume
@@ -51,7 +51,7 @@ def trace_sac(
     with progress.step("Classifying", 0.3):
         reading = require_canal(reading)
         canal = along_canal(reading, scan.grid, inside_ras)
-        image = near_line(scan, scale, canal.line)
+        image = near_line(scan, scale, canal.line, SURROUNDINGS_MM, FINEST_MM)
         straight, stretch = classify(image, canal, model, inside_ras)
     with progress.step("Walking", 0.4):
         *_, stage = walk_sac(straight, inside_ras, outside_ras, progress)
@@ -61,12 +61,6 @@ def trace_sac(
     first, *_, last = np.flatnonzero(scan.grid.contains(centres))  # Without the overshoot past the scan's edges.
     line = CentreLine.through(centres[first : last + 1], smoothing_mm=4.0)
     return Sac(wall.tube, line, stretch.top, stretch.bottom, reading, find_doubts(wall, image, line, stretch))
-
-
-def near_line(scan: Volume, scale: Scale, line: CentreLine) -> Volume:
-    """The part of the scan that the sac's steps look at, upright and with values of about 0 to 1."""
-    part = scan.cropped(scan.grid.box_round(line.points_ras, SURROUNDINGS_MM)).upright()
-    return regrid(part, np.maximum(part.grid.spacing_mm, FINEST_MM), scale)
 
 
 def classify(image: Volume, canal: Stretch, model: SacModel, inside_ras: Array) -> tuple[Straightened, Stretch]:

@@ -108,3 +108,12 @@ def in_world(local: Volume, node: Node) -> Volume:
     world.SetData(numpy_to_vtk(grid.to_ras(np.indices(grid.shape).reshape(3, -1).T), deep=True))
     _warp(node).GetInverse().TransformPoints(world, back)
     return Volume(local.sample(vtk_to_numpy(back.GetData()), 0).reshape(grid.shape), grid.ijk_to_ras)
+
+
+def add_points(points: Points, name: str, scan: Node) -> Node:
+    """A new point list, from points in the scan's frame."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", slicer.mrmlScene.GenerateUniqueName(name))
+    node.CreateDefaultDisplayNodes()
+    for place, label in zip(to_world(scan, points.ras).tolist(), points.labels):
+        node.SetNthControlPointLabel(node.AddControlPointWorld(place), label)
+    return node

@@ -15,8 +15,9 @@ from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
 from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Grid, Volume
-from spinalseg.measure.change import Acquisition, Change
+from spinalseg.measure.change import Change
 from spinalseg.measure.profile import measure_profile
+from spinalseg.measure.visits import Acquisition
 from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import ProgressCallback
 from spinalseg.results import Segmentation

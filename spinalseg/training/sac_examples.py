@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows, smoothed, unit
-from spinalseg.geometry.resample import world_grid
+from spinalseg.geometry.resample import near_line, world_grid
 from spinalseg.geometry.sections import Sections
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import mr_scale
 from spinalseg.io.images import read_image
 from spinalseg.progress import Progress
 from spinalseg.sac.classifier import OFFSETS_MM, ROW_MM, network_input, straighten
-from spinalseg.sac.method import near_line
+from spinalseg.sac.method import FINEST_MM, SURROUNDINGS_MM
 from spinalseg.spine.anatomy import Contents
 from spinalseg.spine.model import SpineModel
 from spinalseg.spine.mr import MrSpine
@@ -118,7 +118,7 @@ class RealScan:
         tip_mm = line.locate(marks["sac_end_ras_mm"])[0] if "sac_end_ras_mm" in marks else None
         lowest_sure_mm = line.locate(discs["L5-S1"])[0] - 10 if "L5-S1" in discs else line.length_mm
         return cls(
-            near_line(scan, scale, line),
+            near_line(scan, scale, line, SURROUNDINGS_MM, FINEST_MM),
             line,
             case.facts["contrast"].startswith(BRIGHT_FLUID),
             sac,
