@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from enum import Enum
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,14 @@ from spinalseg.structures import Structure
 from spinalseg.version import VERSION
 
 RECORD_FORMAT = 1
+
+
+class Origin(Enum):
+    """Who drew a mask. The values are DICOM's."""
+
+    AUTOMATIC = "AUTOMATIC"
+    EDITED = "SEMIAUTOMATIC"
+    ELSEWHERE = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +51,7 @@ class AnnotatedMask:
     notices: tuple[str, ...] = ()
     probes: Array | None = None
     cord_inside: CordInside | None = None
+    origin: Origin = Origin.ELSEWHERE
 
     def with_places(self, move: Callable[[Array], Array]) -> Self:
         """With its discs and doubts moved to another space. Its fractions are left to the caller."""
@@ -99,6 +109,7 @@ class Segmentation:
             tuple(self.notices),
             self.probes,
             self.cord_inside,
+            Origin.AUTOMATIC,
         )
 
     def record(self) -> dict[str, Any]:

@@ -8,11 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spinalseg.api.inputs import Discs, Mask, load_mask, load_points, read_volume
+from spinalseg.api.inputs import Discs, Mask, as_stored, load_mask, load_points, read_volume
+from spinalseg.dicom.sources import is_dicom_input
 from spinalseg.doubts import Doubt
+from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, split_name
 from spinalseg.reliability import reliability_notices
+from spinalseg.results import Segmentation
 from spinalseg.spine.discs import Disc, discs_from_points
 from spinalseg.structures import CANAL, CORD, Structure
 
@@ -83,8 +86,30 @@ def per_level(profile: Profile, is_cord: bool | None = None) -> list[dict[str, o
     return level_rows(profile, profile.structure if is_cord is None else CORD if is_cord else None)
 
 
-def evaluate(mask: Mask, reference: Mask) -> Agreement:
-    """Overlap and surface distances. The two may lie on different grids."""
+def evaluate(mask: Mask, reference: Mask, *, name: str | None = None) -> Agreement:
+    """Overlap and surface distances. The two may lie on different grids.
+
+    The reference may be an RTSTRUCT, in which `name` picks the structure.
+    """
     from spinalseg.measure.agreement import compare
 
+    if isinstance(reference, str | os.PathLike) and _is_structure_set(Path(reference)):
+        from spinalseg.dicom.structure_sets import read_structure
+
+        known = as_stored(mask)
+        grid = mask.grid if isinstance(mask, Segmentation) else known.fractions.grid
+        mask, reference = known, read_structure(Path(reference), name, (known.structure or CORD).key, grid)
+    elif name is not None:
+        raise Refusal("A name picks a structure of an RTSTRUCT, and the reference is not one. Leave it out.")
     return compare(load_mask(mask).fractions, load_mask(reference).fractions)
+
+
+def _is_structure_set(path: Path) -> bool:
+    if not (path.is_file() and is_dicom_input(path)) or path.suffix.lower() == ".zip":
+        return False
+    from spinalseg.dicom.frames import read_dataset
+
+    try:
+        return bool(read_dataset(path).get("Modality") == "RTSTRUCT")
+    except Exception:  # The reader of images will say what is wrong with it.
+        return False

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
 from spinalseg import api
 from spinalseg.api import read_volume
@@ -96,7 +96,7 @@ def change(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    for name, value in asdict(api.evaluate(arguments.mask, arguments.reference)).items():
+    for name, value in asdict(api.evaluate(arguments.mask, arguments.reference, name=arguments.name)).items():
         print(f"{name} {value:.4f}")
 
 
@@ -109,6 +109,8 @@ def batch(arguments: Namespace) -> None:
         arguments.output,
         below_c2c3_mm=arguments.below_c2c3,
         levels=arguments.levels,
+        rtstruct=arguments.rtstruct,
+        margins_mm=arguments.margins_mm,
         contrasts=arguments.contrast,
         model=arguments.model,
         jobs=0 if arguments.in_slicer else arguments.jobs,  # A worker would start another application.
@@ -121,17 +123,12 @@ def batch(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    mask = as_stored(arguments.mask)
-    names = api.export(
-        mask,
-        arguments.dicom,
-        arguments.output,
-        structure=arguments.structure,
-        margin_mm=arguments.margin,
-        file_format=arguments.format,
-        series=arguments.series,
-    )
-    _say(f"Wrote {' and '.join(names)} to {arguments.output}.", mask.notices, mask.doubts)
+    from spinalseg.api.exporting import ExportOptions, export_on
+    from spinalseg.dicom.choice import choose_stack
+
+    options = ExportOptions(**{each.name: getattr(arguments, each.name) for each in fields(ExportOptions)})
+    done = export_on(arguments.mask, choose_stack(arguments.dicom, arguments.series), arguments.output, options)
+    _say(f"Wrote {' and '.join(done.names)} to {arguments.output}.", done.notices, done.doubts)
 
 
 def train(arguments: Namespace) -> None:

@@ -47,7 +47,6 @@ def build_parser() -> ArgumentParser:
     sac = command("sac", "segment the dural sac in an MR with bright fluid", "MASK")
     levels = command("levels", "find and name the discs in a CT or an MR", "DISCS.mrk.json")
     report = command("report", "segment whatever suits a CT or an MR, and write a one-page report", "REPORT.html")
-    report.add_argument("--discs", type=Path, metavar="FILE", help="your own disc points or levels file")
     for each in (canal, cord, sac, levels, report):
         each.add_argument("image", type=Path, help=_IMAGE_HELP)
     for each in (canal, cord, sac):
@@ -99,7 +98,8 @@ def build_parser() -> ArgumentParser:
 
     evaluate = command("evaluate", "compare a mask with a reference")
     evaluate.add_argument("mask", type=Path)
-    evaluate.add_argument("reference", type=Path)
+    evaluate.add_argument("reference", type=Path, help="a mask, or an RTSTRUCT")
+    evaluate.add_argument("--name", help="the structure of an RTSTRUCT")
 
     batch = command("batch", "run a cohort to tables and a review sheet; run it again to resume", "DIR")
     batch.add_argument("structure", choices=STRUCTURES)
@@ -111,14 +111,29 @@ def build_parser() -> ArgumentParser:
         metavar="T2w",
         help="run only scans of this contrast; repeat it for more",
     )
+    batch.add_argument("--rtstruct", action="store_true", help="also export an RTSTRUCT for every DICOM case")
     batch.add_argument("--jobs", type=positive, default=1, metavar="N", help="scans to run at once")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
-    export = command("export", "write a mask as DICOM that refers to its source series", "FILE")
-    export.add_argument("mask", type=Path)
+    export = command("export", "write a mask as DICOM; with no mask, segment the series first", "FILE")
+    export.add_argument("mask", type=Path, nargs="?")
     export.add_argument("--dicom", type=Path, required=True, metavar="DIR", help="the source series")
-    export.add_argument("--margin", type=number, metavar="MM", help="add a structure grown by this margin")
-    export.add_argument("--format", choices=("rtstruct", "seg"), default="rtstruct")
+    export.add_argument("--name", help="the structure's name, of up to 16 characters")
+    export.add_argument("--levels", metavar="C1:L2", help="export only these vertebrae")
+    export.add_argument("--into", type=Path, metavar="RTSTRUCT", help="also hold this structure set's structures")
+    export.add_argument("--format", dest="file_format", choices=("rtstruct", "seg"), default="rtstruct")
+    for each in (batch, export):
+        each.add_argument(
+            "--margin",
+            dest="margins_mm",
+            type=number,
+            action="append",
+            default=[],
+            metavar="MM",
+            help="export a structure grown by this margin too; repeat it for more",
+        )
+    for each in (report, export):
+        each.add_argument("--discs", type=Path, metavar="FILE", help="your own disc points or levels file")
 
     train = command("train", "train a model for --model from a folder of cases", "MODEL")
     train.add_argument("structure", choices=[*STRUCTURES, "spine"])
@@ -133,7 +148,7 @@ def build_parser() -> ArgumentParser:
     for each in (canal, cord, sac, change):
         each.add_argument("--seeds", type=Path, metavar="FILE", help="Slicer markups: .mrk.json, .fcsv or .csv")
         _add_point(each, "--point", "a seed in mm; repeat it for more")
-    for each in (canal, cord, sac, levels, report, change, batch):
+    for each in (canal, cord, sac, levels, report, change, batch, export):
         each.add_argument(
             "--model",
             type=Path,

@@ -11,8 +11,7 @@ from spinalseg.cohort.cases import Case
 from spinalseg.dicom.sources import sources_in
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
-from spinalseg.io.files import data_files
-from spinalseg.io.ownership import file_sha256
+from spinalseg.io.files import data_files, file_sha256
 
 
 def scan_digest(scan: Volume) -> str:

@@ -13,6 +13,7 @@ from spinalseg.cohort.marks import read_marks, reviewed_cases
 from spinalseg.cohort.review import SHEET, write_review
 from spinalseg.cohort.store import Batch, CaseFolder, Outcome, Settings
 from spinalseg.cohort.work import run_case
+from spinalseg.dicom.regions import checked_margins
 from spinalseg.errors import Refusal, one_of
 from spinalseg.io.files import PathLike, require_writable
 from spinalseg.io.ownership import PASSED_OVER_COLUMNS, is_our_table
@@ -31,6 +32,8 @@ def run_batch(
     below_c2c3_mm: float | None = None,
     levels: str | None = None,
     contrasts: Sequence[str] = (),
+    rtstruct: bool = False,
+    margins_mm: Sequence[float] = (),
     model: ModelPaths = None,
     jobs: int = 0,
     scheduler: str | None = None,
@@ -43,9 +46,12 @@ def run_batch(
         if below_c2c3_mm is not None:
             raise Refusal("A batch measures one stretch. Give either levels or a length below C2-C3.")
         levels = ":".join(parse_levels(levels))
+    if margins_mm and not rtstruct:
+        raise Refusal("A margin is only for the export. Add --rtstruct, or leave it out.")
+    margins_mm = checked_margins(margins_mm)
     # A missing model is one refusal, not one per scan.
     own = {kind: str(file.path.absolute()) for kind, file in Models(model, (structure, SPINE)).own.items()}
-    settings = Settings(structure, own.get(structure), below_c2c3_mm, levels, own.get(SPINE))
+    settings = Settings(structure, own.get(structure), below_c2c3_mm, levels, own.get(SPINE), rtstruct, margins_mm)
     earlier = Batch.open(root) if (root / "batch.json").exists() else None
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
     cohort = find_cohort(inputs, root, contrasts, {case.image for case in earlier.cases} if earlier else ())

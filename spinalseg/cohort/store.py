@@ -25,6 +25,8 @@ class Settings:
     below_c2c3_mm: float | None = None
     levels: str | None = None
     spine_model: str | None = None
+    rtstruct: bool = False
+    margins_mm: list[float] = field(default_factory=list)
 
     @property
     def models(self) -> list[str]:

@@ -22,7 +22,7 @@ _RELIABILITIES = ("area_reliability", "diameter_ap_reliability")
 # Release 1.0's columns keep their places.
 RESULT_COLUMNS = (
     "case", "status", "reason", "stretch", "length_mm", *FIGURES, "area_sd_mm2", "doubt_mm", "corrected", "image",
-    "mask", "notices", *_RELIABILITIES, *_VISIT, "mark",
+    "mask", "notices", *_RELIABILITIES, *_VISIT, "mark", "rtstruct",
 )  # fmt: skip
 LEVEL_COLUMNS = (
     "case", *_VISIT, "level", "length_mm", *FIGURES, "area_sd_mm2", "level_coverage", "healthy_low_mm2",
@@ -88,7 +88,7 @@ def _methods(batch: Batch, series: Sequence[Series]) -> str:
         f"The {structure.name.lower()} was found by a method that builds on {structure.paper}.",
         f"Its area and diameters were measured from partial volumes, in planes across its centre line, and averaged "
         f"over {stretch}.",
-        f"Vertebral levels were named automatically; {counts['own discs']} scans came with their own disc labels.",
+        f"Vertebral levels were named automatically, or from given disc labels (n = {counts['own discs']}).",
         f"Of {len(batch.cases)} scans, {counts['ok'] + counts['doubt']} were measured, {counts['doubt']} of them with "
         "automatic doubts.",
         f"In visual review {counts[PASS]} were passed and {counts[FAIL]} failed, "

@@ -31,7 +31,7 @@ def draw_case(folder: CaseFolder, scan: Volume, outline: Outline, profile: Profi
         ("sagittal", view.plane, _sagittal_labels(view, profile, stretch, rows)),
         ("axial", sheet, _tile_labels(profile, rows)),
     ):
-        picture, (height, width, _) = Picture.of(scan, [outline], plane), plane.shape
+        picture, (height, width, _) = Picture.of(scan, [outline], plane, line_px=1.5), plane.shape
         for suffix, layer in ((".jpg", picture.grey), (".png", picture.outlines)):
             with atomically(folder / (name + suffix)) as draft:
                 layer.save(draft, quality=80)

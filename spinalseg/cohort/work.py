@@ -9,28 +9,32 @@ from typing import Any
 
 from spinalseg import api
 from spinalseg.api import read_volume
+from spinalseg.api.exporting import ExportOptions, export_on
 from spinalseg.api.measuring import with_discs
 from spinalseg.cohort import views
 from spinalseg.cohort.identity import files_digest, mask_digest, release_1_0_correction_names, scan_digest
 from spinalseg.cohort.store import FRACTIONS, CaseFolder, Outcome, Settings, Status
+from spinalseg.dicom.choice import choose_stack
+from spinalseg.dicom.sources import is_dicom_input
 from spinalseg.errors import Refusal
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
-from spinalseg.io.files import DRAFT_PREFIX, PathLike, write_text
+from spinalseg.io.files import DRAFT_PREFIX, PathLike, file_sha256, write_text
 from spinalseg.io.images import is_sheared
-from spinalseg.io.ownership import file_sha256, is_our_mask
+from spinalseg.io.ownership import is_our_mask
 from spinalseg.io.records import Record, read_record
 from spinalseg.io.seeds import write_points
 from spinalseg.io.tables import write_table
 from spinalseg.measure.levels import chosen_stretch, level_rows, means
 from spinalseg.models import SPINE, Models
 from spinalseg.report.pictures import Outline
-from spinalseg.results import AnnotatedMask
+from spinalseg.results import AnnotatedMask, Origin
 from spinalseg.spine.discs import Disc
 from spinalseg.structures import STRUCTURES
 from spinalseg.version import VERSION
 
+RTSTRUCT = "rtstruct.dcm"
 CORRECTED = "corrected.txt"  # Names the case's last correction, and outlives a change of its scan.
 
 
@@ -125,6 +129,7 @@ def _clear(folder: CaseFolder) -> None:
         FRACTIONS,
         "fractions.json",
         "profile.csv",
+        RTSTRUCT,
         views.LAYOUT,
         *views.PICTURES,
     )
@@ -142,7 +147,7 @@ def _segment_and_measure(
     mask_path = folder / ("mask.nrrd" if is_sheared(scan.grid) else "mask.nii.gz")
     record: Record
     if is_corrected:
-        known = AnnotatedMask(read_volume(correction), structure, _found_discs(scan, settings))
+        known = AnnotatedMask(read_volume(correction), structure, _found_discs(scan, settings), origin=Origin.EDITED)
         record = known.record() | {"corrected": True, "settings": {}}
         write_text(folder / CORRECTED, correction.name)
     else:
@@ -164,6 +169,15 @@ def _segment_and_measure(
         "corrected": "yes" if is_corrected else "no",
         "notices": " ".join(profile.notices),
     }
+    if settings.rtstruct and is_dicom_input(Path(case.image)):
+        try:
+            options = ExportOptions(margins_mm=settings.margins_mm)
+            export_on(
+                replace(known, probes=None), choose_stack(Path(case.image), case.series), folder / RTSTRUCT, options
+            )
+            measures["rtstruct"] = (folder / RTSTRUCT).relative_to(folder.root).as_posix()
+        except Refusal as refusal:
+            doubts.insert(0, f"no RTSTRUCT was written: {refusal.for_storing()}")
     status: Status
     part = None  # The stretch, if it is not the whole mask.
     try:

@@ -1,12 +1,13 @@
 """The one stack that a user means by a DICOM folder, zip or file, and perhaps a series."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from spinalseg.dicom.frames import DAMAGED, NOT_A_SCAN, NOT_DICOM, SCOUT, UNREADABLE, PassedOver, gather_frames
 from spinalseg.dicom.pixels import damaged
-from spinalseg.dicom.sources import sources_in
+from spinalseg.dicom.sources import Source, sources_in
 from spinalseg.dicom.stacks import Stack, find_stacks
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Scan
@@ -28,7 +29,15 @@ class Choice:
 
 def choose_stack(path: Path, wanted: str | int | None = None) -> Choice:
     """`wanted` is a series' number or UID, with a letter if the series has several stacks."""
-    sources, closed_folders = sources_in(path)
+    return _chosen(path, *sources_in(path), wanted)
+
+
+def stack_of_files(files: Sequence[Path]) -> Choice:
+    """The one that these files make up, whatever else lies beside them."""
+    return _chosen(files[0].parent, list(files), 0, None)
+
+
+def _chosen(path: Path, sources: list[Source], closed_folders: int, wanted: str | int | None) -> Choice:
     frames, passed = gather_frames(sources)
     stacks, too_few = find_stacks(frames)
     passed += too_few

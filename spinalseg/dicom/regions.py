@@ -1,7 +1,7 @@
-"""A mask and its margin on a DICOM series' slices, as voxels and as closed contours."""
+"""A mask and its margins on a DICOM series' slices, as voxels and as closed contours."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Array, Grid, Volume
 from spinalseg.progress import Progress
+from spinalseg.results import Origin
 from spinalseg.structures import Structure
 
 MAX_MARGIN_MM = 50.0
@@ -18,9 +19,19 @@ CELL_MM = 0.3
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """A mask, and what a file must say of it and of its margins."""
+
+    fractions: Volume
+    structure: Structure
+    origin: Origin
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
 class Region:
     name: str
-    structure: Structure
+    source: Source
     is_margin: bool
     cells: Volume  # True or false, in the series' slices, with each pixel split into `splits` x `splits` cells.
     splits: int
@@ -46,27 +57,36 @@ class Region:
                 yield self.cells.grid.to_ras(np.column_stack([points, np.full(len(points), k)]))
 
 
-def regions_on(
-    fractions: Volume, series: Grid, structure: Structure, margin_mm: float | None, progress: Progress
-) -> list[Region]:
-    if margin_mm is not None and not 0 <= margin_mm <= MAX_MARGIN_MM:
+def checked_margins(margins_mm: Sequence[float]) -> list[float]:
+    """Each once, and without zero, which adds nothing."""
+    if not all(0 <= mm <= MAX_MARGIN_MM for mm in margins_mm):
         raise Refusal(f"The margin must be from 0 to {MAX_MARGIN_MM:.0f} mm.")
+    return [mm for mm in dict.fromkeys(margins_mm) if mm]
+
+
+def regions_on(
+    source: Source, series: Grid, names: Sequence[str], margins_mm: Sequence[float], progress: Progress
+) -> list[Region]:
+    """The mask's own, and one for each margin. `names` has one for each."""
+    fractions = source.fractions
     points = fractions.grid.to_ras(np.argwhere(fractions.voxels >= 0.5))
     if (share := series.contains(points).mean()) < 0.98:
         raise Refusal(
             f"Only {share:.0%} of the mask lies within the DICOM series. Give the series that the mask was made from."
         )
-    box = series.box_round(points, (margin_mm or 0) + fractions.grid.spacing_mm.max() + 1)
+    box = series.box_round(points, max(margins_mm, default=0) + fractions.grid.spacing_mm.max() + 1)
     shares = onto(fractions, series.part(box))
     is_soft = bool((abs(shares.voxels - 0.5) < 0.45).any())
     fine_splits = int(np.clip(np.ceil(series.spacing_mm[:2].max() / CELL_MM), 2, 6))
-    source = Region(structure.tg263_name, structure, False, *_cells(shares, fine_splits if is_soft else 1, is_soft))
-    if not margin_mm:
-        return [source]
-    # TG-263 gives a uniform margin as two digits of whole millimetres.
-    name = f"{source.name}_PRV{margin_mm:02.0f}" if margin_mm == round(margin_mm) else f"{source.name}_PRV"
-    cells = source.cells if is_soft else _cells(shares, fine_splits, False)[0]
-    return [source, Region(name, structure, True, _grown(cells, margin_mm, progress), fine_splits)]
+    own = Region(names[0], source, False, *_cells(shares, fine_splits if is_soft else 1, is_soft))
+    cells = own.cells if is_soft or not margins_mm else _cells(shares, fine_splits, False)[0]
+    return [
+        own,
+        *(
+            Region(name, source, True, _grown(cells, mm, progress), fine_splits)
+            for name, mm in zip(names[1:], margins_mm)
+        ),
+    ]
 
 
 def _cells(shares: Volume, splits: int, is_soft: bool) -> tuple[Volume, int]:
@@ -84,7 +104,16 @@ def _cells(shares: Volume, splits: int, is_soft: bool) -> tuple[Volume, int]:
             cells[..., k] = fine >= np.partition(fine.ravel(), -wanted)[-wanted]
         else:
             cells[..., k] = fine >= 0.5
-    return Volume(cells, grid.ijk_to_ras), splits
+    return _without_holes(Volume(cells, grid.ijk_to_ras)), splits
+
+
+def _without_holes(cells: Volume) -> Volume:
+    """Planning systems disagree on what a contour inside another means, and none of these structures has holes."""
+    for k in np.flatnonzero(cells.voxels.any((0, 1))):
+        image = cells.voxels[..., k][ndimage.find_objects(cells.voxels[..., k].astype(np.uint8))[0]]
+        outside, _ = ndimage.label(np.pad(~image, 1, constant_values=True))
+        image[...] = outside[1:-1, 1:-1] != outside[0, 0]
+    return cells
 
 
 def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
@@ -110,7 +139,7 @@ def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
             if 0 <= k + step < count:
                 grown[near][..., k + step] |= distance_mm <= np.sqrt(margin_mm**2 - height_mm**2)
         progress.tick()
-    return cells.with_voxels(grown)
+    return _without_holes(cells.with_voxels(grown))
 
 
 def edge_loops(image: Array) -> Iterator[Array]:

@@ -1,5 +1,6 @@
 """Files appear whole or not at all, and never in the place of an input or of someone else's file."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -94,3 +95,8 @@ def write_text(target: Path, text: str) -> None:
 
 def _unwritable(target: Path, error: OSError) -> Refusal:
     return Refusal(f"{target} cannot be written: {error.strerror or error}. Free some space, or choose another folder.")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,11 +11,11 @@ import SimpleITK as sitk
 from spinalseg.errors import Refusal
 from spinalseg.geometry.itk import to_itk
 from spinalseg.geometry.volume import Grid, Volume
-from spinalseg.io.files import PathLike, atomically, require_writable, split_name
+from spinalseg.io.files import PathLike, atomically, file_sha256, require_writable, split_name
 from spinalseg.io.images import is_sheared, nifti_is_whole
 from spinalseg.io.itk_files import itk_can_name, opened, quiet_itk, scratch_folder
 from spinalseg.io.lps import FLIP
-from spinalseg.io.ownership import file_sha256, is_our_mask
+from spinalseg.io.ownership import is_our_mask
 from spinalseg.io.records import Record, grid_record, parse_record, record_path
 from spinalseg.results import Segmentation
 from spinalseg.structures import STRUCTURES, Structure

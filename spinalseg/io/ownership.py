@@ -1,9 +1,9 @@
 """Whether a file is one that SpinalSeg wrote, and may therefore replace."""
 
-import hashlib
 import json
 from pathlib import Path
 
+from spinalseg.io.files import file_sha256
 from spinalseg.io.records import read_record
 
 TABLE_COLUMNS = frozenset(
@@ -13,7 +13,7 @@ TABLE_COLUMNS = frozenset(
     reference_above_mm reference_below_mm compression_percent area_reduction_percent rank dip_in
     area_reliability diameter_ap_reliability healthy_low_ap_mm healthy_high_ap_mm
     area1_mm2 area2_mm2 change_percent rescan_error_percent years change_percent_per_year rescan_error_basis
-    subject session contrast date mark visits sessions
+    subject session contrast date mark rtstruct visits sessions
     case status reason doubt_mm corrected image mask notices passed_over
     Filename VertLevel MEAN(area) STD(area) MEAN(diameter_AP) MEAN(diameter_RL) MEAN(eccentricity) MEAN(solidity)
     SUM(length)
@@ -42,8 +42,3 @@ def is_our_point_list(path: Path) -> bool:
         return path.stat().st_size < 1e6 and json.loads(path.read_bytes()).get("program") == "spinalseg"
     except (ValueError, AttributeError, RecursionError):
         return False
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,9 +9,9 @@ import numpy as np
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Grid, Volume
-from spinalseg.io.files import IMAGE_SUFFIXES, read_bytes, split_name
+from spinalseg.io.files import IMAGE_SUFFIXES, file_sha256, read_bytes, split_name
 from spinalseg.io.images import read_image
-from spinalseg.results import RECORD_FORMAT, AnnotatedMask, CordInside
+from spinalseg.results import RECORD_FORMAT, AnnotatedMask, CordInside, Origin
 from spinalseg.spine.discs import Disc
 from spinalseg.structures import STRUCTURES
 
@@ -82,6 +82,8 @@ def annotated(mask: Volume, mask_path: Path) -> AnnotatedMask:
         if "grid" in record and not _overlies(record["grid"], mask.grid):
             notice = "The record beside this mask describes one that lay elsewhere. Its discs and doubts are not used."
             return AnnotatedMask(mask, notices=(notice,))
+        # Release 1.0's records have no checksum, so they cannot vouch for their masks.
+        is_untouched = not record.get("corrected") and record.get("sha256") == file_sha256(mask_path)
         return AnnotatedMask(
             mask,
             STRUCTURES.get(record.get("structure", "")),
@@ -90,6 +92,7 @@ def annotated(mask: Volume, mask_path: Path) -> AnnotatedMask:
             tuple(record.get("notices", ())),
             np.loadtxt(record["probes"], ndmin=2) if record.get("probes") else None,
             CordInside(np.loadtxt(cord["sections"], ndmin=2), _doubts(cord)) if (cord := record.get("cord")) else None,
+            Origin.AUTOMATIC if is_untouched else Origin.EDITED,
         )
     except Refusal:
         raise

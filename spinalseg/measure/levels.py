@@ -171,6 +171,25 @@ def stretch_of_levels(profile: Profile, text: str) -> Stretch:
     return Stretch({"stretch": name + GUESS_MARK * is_guess}, within, tuple(dict.fromkeys((first, last))), doubts)
 
 
+def stretch_towards_levels(profile: Profile, text: str) -> tuple[Stretch, list[str]]:
+    """As much of those vertebrae as the mask has, with a notice if that is not all. A protocol fits every scan so."""
+    first, last = map(SPINE.index, parse_levels(text))
+    shown = [each for each in profile.levels if each.end_mm > 0 and each.start_mm < profile.line.length_mm]
+    chosen = [each for each in shown if first <= SPINE.index(each.name) <= last]
+    if not chosen:
+        known = f"only {shown[0].name} to {shown[-1].name}" if shown else "no level"
+        raise Refusal(f"The mask has none of {text}: its discs mark {known}. Ask for other levels, or give --discs.")
+    top, bottom = chosen[0], chosen[-1]
+    starts, stops = SPINE.index(top.name) == first, SPINE.index(bottom.name) == last
+    start_mm = top.start_mm if starts or top is not shown[0] else -np.inf
+    end_mm = bottom.end_mm if stops or bottom is not shown[-1] else np.inf
+    doubts = tuple(dict.fromkeys(top.doubts + bottom.doubts))
+    notices = [f"Of {text}, the mask has whole levels only from {top.name} to {bottom.name}."] * (
+        not (starts and stops)
+    )
+    return Stretch({"stretch": text}, _between(profile, start_mm, end_mm), doubts=doubts), notices
+
+
 def chosen_stretch(profile: Profile, below_c2c3_mm: float | None, levels: str | None) -> Stretch:
     """The one that the options ask for, or else the whole mask."""
     if levels is not None:
