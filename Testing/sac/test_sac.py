@@ -74,7 +74,7 @@ def test_fat_veins_and_sleeves_stay_outside():
         is_bright = np.isin(anatomy.tissues, (Tissue.FAT, Tissue.VEIN, Tissue.FLUID))
         beside = is_bright & (from_sac_mm > 1.5) & (from_sac_mm < 5)
         taken.append((mask[beside].sum(), beside.sum()))
-    assert np.divide(*np.sum(taken, 0)) < 0.02
+    assert np.divide(*np.sum(taken, 0)) < 0.05  # In some of them no dura shows between fat and fluid.
 
 
 def test_a_void_is_bridged_and_doubted():
@@ -94,16 +94,17 @@ def test_a_cord_outside_its_sac_is_doubted(mr):
 
 
 @pytest.mark.parametrize(
-    ("has_sac", "highest_tip_mm", "count", "end"),
+    ("has_sac", "sacrum_mm", "count", "end"),
     [
-        ([3] * 20 + [-9] * 6 + [3] * 14, 0, 40, End.EDGE),
-        ([3] * 20 + [-3] * 15 + [3] * 5, 0, 20, End.TIP),
-        ([3] * 20 + [-3] * 20, 50, 20, End.LOST),
+        ([3] * 20 + [-9] * 6 + [3] * 14, 60, 40, End.EDGE),
+        ([3] * 20 + [-3] * 15 + [3] * 5, 20, 20, End.TIP),
+        ([3] * 20 + [-3] * 20, 80, 20, End.LOST),
+        ([3] * 20 + [0.2] * 20, -5, 22, End.TIP),
     ],
-    ids=["through a block", "not to fat below", "too high for a tip"],
+    ids=["through a block", "not to fat below", "too high for a tip", "not far past S2"],
 )
-def test_where_the_sac_ends(mr, has_sac, highest_tip_mm, count, end):
-    canal = Stretch(mr.line, End.EDGE, End.EDGE, 0, highest_tip_mm)
+def test_where_the_sac_ends(mr, has_sac, sacrum_mm, count, end):
+    canal = Stretch(mr.line, End.EDGE, End.EDGE, 0, sacrum_mm)
     found, stretch = down_to_tip(canal, np.array(has_sac), np.ones(40, bool), NONE)
     assert (found, stretch.bottom) == (count, end)
 

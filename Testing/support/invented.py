@@ -25,6 +25,6 @@ def invented(seed):
 
 def stages(scan: Volume, line, model):
     """The straightened scan, the last walk and the wall."""
-    straight, stretch = method.classify(scan, Stretch(line, End.EDGE, End.EDGE, 0, 0), model, NONE)
+    straight, stretch = method.classify(scan, Stretch(line, End.EDGE, End.EDGE, 0, line.length_mm / 2), model, NONE)
     *_, stage = walk_sac(straight, NONE, NONE, Progress())
     return straight, stage, place_wall(scan, straight, stage, stretch.bottom is End.TIP, NONE, NONE)

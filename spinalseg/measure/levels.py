@@ -160,7 +160,8 @@ def stretch_of_levels(profile: Profile, text: str) -> Stretch:
         known = f"only {profile.levels[0].name} to {profile.levels[-1].name}" if levels else "no level"
         raise Refusal(
             f"{missing[0]} is not among the levels: the discs given or found mark {known}. "
-            "Ask for other levels, or give the discs above and below it."
+            + "".join(f"Note that {clash}. " for clash in profile.disc_doubts)
+            + "Ask for other levels, or give the discs above and below it."
         )
     name = first if first == last else f"{first}:{last}"
     start_mm, end_mm = levels[first].start_mm, levels[last].end_mm

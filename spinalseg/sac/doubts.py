@@ -15,6 +15,7 @@ from spinalseg.spine.ends import End, doubts_at_ends
 BRIDGED_SUPPORT = 0.5
 VAGUE_WALL_MM, VAGUE_FRONT_AND_BACK_MM = 2.2, 1.9
 FRONT_AND_BACK_DEG = 20.0
+EDGE_MM = 3.0  # This near the scan's edge the classifier is unsure only of where the scan ends.
 MAX_AREA_MM2 = 650.0
 TAPER_MM = 20.0  # Near its tip the sac is meant to fade.
 STRAY_CORD_MM2 = 6.0  # Less than this is two outlines disagreeing where the cord touches the dura.
@@ -26,6 +27,7 @@ def find_doubts(wall: Wall, image: Volume, line: CentreLine, stretch: Stretch) -
     is_tapering = (stretch.bottom is End.TIP) & (line.distances_mm > line.length_mm - TAPER_MM)
     is_bridged = wall.support[rows] < BRIDGED_SUPPORT
     is_vague = _is_vague(wall, Reliability.of(image.grid))[rows]
+    is_vague &= image.grid.contains(line.points_ras, -EDGE_MM / image.grid.spacing_mm)
     across = np.clip(image.grid.to_ijk(tube.sections.ray_points(tube.radii_mm))[..., :2], -1, image.grid.shape[:2])
     is_clipped = ((across < -0.5) | (across > np.array(image.grid.shape[:2]) - 0.5)).any((1, 2))
     return [

@@ -17,6 +17,7 @@ MIN_PROBABILITY = 0.75  # The reader's, on average over the canal.
 OVERSHOOT_MM = 9.0  # Past the scan's edge, so that tilted sections still fill its last slice.
 NEAR_EDGE_MM = 5.0
 MAX_LOG_ODDS = 3.0  # Bounded, so that no short stretch outweighs a long one.
+USUAL_TIP_MM, TIP_SPREAD_MM = 35.0, 12.0  # Below L5-S1. Further down, a bright canal is ever more likely to be fat.
 HIGHEST_TIP_MM = 25.0  # Above L5-S1. A sac that seems to end higher is more likely blocked or hidden.
 
 
@@ -28,7 +29,7 @@ class Stretch:
     top: End
     bottom: End
     cord_end_mm: float  # Along the line. The sac cannot end before the cord does.
-    highest_tip_mm: float
+    sacrum_mm: float  # Where L5-S1 lies along the line, or infinity.
 
 
 def require_canal(reading: Reading | None) -> Reading:
@@ -58,8 +59,8 @@ def along_canal(reading: Reading, scan: Grid, inside_ras: Array) -> Stretch:
     line = line.extended(*(OVERSHOOT_MM * (leaves_scan & [top is End.EDGE, bottom is End.EDGE])))
     cord = reading.rows_of(Contents.CORD)
     cord_end_mm = line.locate(reading.line.points_ras[cord[-1]])[0] if len(cord) else 0.0
-    lowest = [line.locate(disc.ras)[0] for disc in reading.discs if disc.below == "S1" or "L5-S1" in disc.could_be]
-    return Stretch(line, top, bottom, cord_end_mm, min(lowest, default=np.inf) - HIGHEST_TIP_MM)
+    lowest = [line.locate(disc.ras)[0] for disc in reading.discs if disc.below == "S1"]
+    return Stretch(line, top, bottom, cord_end_mm, min(lowest, default=np.inf))
 
 
 def down_to_tip(canal: Stretch, has_sac: Array, is_seen: Array, inside_ras: Array) -> tuple[int, Stretch]:
@@ -67,7 +68,9 @@ def down_to_tip(canal: Stretch, has_sac: Array, is_seen: Array, inside_ras: Arra
 
     The sac has no gaps, so it runs on through a stretch with no fluid if enough of it shows below.
     """
-    totals = np.concatenate([[0], (np.clip(has_sac, -MAX_LOG_ODDS, MAX_LOG_ODDS) * is_seen).cumsum()])
+    past_usual_tip_mm = np.maximum(ROW_MM * np.arange(len(has_sac)) - canal.sacrum_mm - USUAL_TIP_MM, 0)
+    log_odds = np.clip(has_sac, -MAX_LOG_ODDS, MAX_LOG_ODDS) - past_usual_tip_mm / TIP_SPREAD_MM
+    totals = np.concatenate([[0], (log_odds * is_seen).cumsum()])
     certain_mm = max([canal.cord_end_mm, *(canal.line.locate(point)[0] for point in inside_ras)])
     least = min(int(np.ceil(certain_mm / ROW_MM)), len(has_sac))
     count = least + int(totals[least:].argmax())
@@ -78,4 +81,4 @@ def down_to_tip(canal: Stretch, has_sac: Array, is_seen: Array, inside_ras: Arra
         )
     if is_seen[count:].sum() * ROW_MM < NEAR_EDGE_MM and canal.bottom is End.EDGE:
         return len(has_sac), canal
-    return count, replace(canal, bottom=End.TIP if count * ROW_MM > canal.highest_tip_mm else End.LOST)
+    return count, replace(canal, bottom=End.TIP if count * ROW_MM > canal.sacrum_mm - HIGHEST_TIP_MM else End.LOST)

@@ -70,7 +70,8 @@ def classify(image: Volume, canal: Stretch, model: SacModel, inside_ras: Array) 
     values = straighten(lambda points: image.sample(points, np.nan), rows)
     scores, is_seen = model.classify(values), image.grid.contains(centres)
     _require_bright_fluid(scores, is_seen)
-    count, stretch = down_to_tip(canal, scores.has_sac, is_seen, inside_ras)
+    has_sac = np.minimum(scores.has_sac, scores.inside.max((1, 2)))  # Both of its answers must see one.
+    count, stretch = down_to_tip(canal, has_sac, is_seen, inside_ras)
     return Straightened(rows[:count], values[:count], sigmoid(scores.inside[:count])), stretch
 
 
