@@ -2,14 +2,12 @@ cmake_minimum_required(VERSION 3.20.6...3.28)
 
 project(SpinalSeg)
 
-# Where the repository is published. The catalogue reads the icon and the screenshot from there.
-set(SpinalSeg_REPOSITORY "https://example.org/SlicerSpinalSeg" CACHE STRING "The repository's public address")
-
-set(EXTENSION_HOMEPAGE "${SpinalSeg_REPOSITORY}")
+# The catalogue reads these addresses as plain text, so they cannot share a variable.
+set(EXTENSION_HOMEPAGE "https://example.org/SlicerSpinalSeg")
 set(EXTENSION_CONTRIBUTORS "The SpinalSeg maintainers")
 set(EXTENSION_DESCRIPTION "Segments and measures the spinal canal in CT and the spinal cord in MR, in seconds on a CPU.")
-set(EXTENSION_ICONURL "${SpinalSeg_REPOSITORY}/raw/main/Resources/SpinalSeg.png")
-set(EXTENSION_SCREENSHOTURLS "${SpinalSeg_REPOSITORY}/raw/main/Resources/Screenshots/cord-result.png")
+set(EXTENSION_ICONURL "https://example.org/SlicerSpinalSeg/raw/main/Resources/SpinalSeg.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerSpinalSeg/raw/main/Resources/Screenshots/cord-result.png")
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE.txt")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")

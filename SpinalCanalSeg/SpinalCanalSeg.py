@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
@@ -30,8 +30,8 @@ class SpinalCanalSeg(ScriptedLoadableModule):
         super().__init__(parent)
         describe(
             parent,
-            title=tr("Spinal Canal Seg"),
-            purpose=tr("Finds the bony spinal canal in a CT, and says where it is unsure."),
+            title=_("Spinal Canal Seg"),
+            purpose=_("Finds the bony spinal canal in a CT, and says where it is unsure."),
             command="canal ct.nii.gz -o canal.seg.nrrd",
             paper="Wang et al., IEEE Transactions on Medical Imaging, 2015",
         )

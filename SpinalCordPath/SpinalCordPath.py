@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
@@ -31,8 +31,8 @@ class SpinalCordPath(ScriptedLoadableModule):
         super().__init__(parent)
         describe(
             parent,
-            title=tr("Spinal Cord Path"),
-            purpose=tr("Finds the spinal cord in an MR of any contrast, and measures its area and change."),
+            title=_("Spinal Cord Path"),
+            purpose=_("Finds the spinal cord in an MR of any contrast, and measures its area and change."),
             command="cord mr.nii.gz --seeds points.mrk.json -o cord.seg.nrrd",
             paper="Kawahara et al., IEEE International Symposium on Biomedical Imaging, 2013",
         )

@@ -1,20 +1,17 @@
 """Redraws the manual's pictures: Testing/slicer-host --python-script Testing/draw_pictures.py -- DATA"""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import slicer
-from playwright.sync_api import sync_playwright
 
 import spinalseg
 from spinalseg.report import pictures
+from support.browser import browser
 from support.checks import CHECKOUT
 
 SCREENSHOTS, IMAGES = CHECKOUT / "Resources/Screenshots", CHECKOUT / "docs/images"
-C2_C3_MM = 28  # Along errsm18's label, read from the sagittal view.
 
 
 def results(data):
@@ -40,31 +37,26 @@ def panels(host, data):
 
     folder = data / "mr/errsm18_t2"
     slicer.util.loadVolume(str(folder / "image.nii.gz"), {"name": "T2"})
-    ui, sagittal = host.open("SpinalCordPath").panel.ui, host.layout.slices["Yellow"]
-    profile = spinalseg.measure_mask(folder / "label.nii.gz")
-    host.click(ui.placeButton)
-    for point in profile.line.at([8, 150]):
-        sagittal.click(point)
-    slicer.modules.markups.logic().JumpSlicesToLocation(*profile.line.at(80), True)
-    host.screenshot("SpinalCordPath").save(SCREENSHOTS / "cord-points.png", optimize=True)
+    ui = host.open("SpinalCordPath").panel.ui
     host.click(ui.applyButton)
-    host.click(ui.discButton)
-    sagittal.click(profile.line.at(C2_C3_MM) + np.array([0, 7, 0]))
-    ui.tableChoice.currentIndex = 1
-    host.click(ui.measureButton)
-    slicer.modules.markups.logic().JumpSlicesToLocation(*profile.line.at(80), True)
     host.screenshot("SpinalCordPath").save(SCREENSHOTS / "cord-result.png", optimize=True)
+    slicer.mrmlScene.Clear()
+
+    slicer.util.loadVolume(str(data / "mr/errsm22_t2/image.nii.gz"), {"name": "T2"})
+    host.click(ui.sacButton)
+    host.screenshot("SpinalCordPath").save(SCREENSHOTS / "sac-result.png", optimize=True)
 
 
-def review_sheet(data):
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        spinalseg.run_batch("cord", [data / "mr/errsm18_t2", data / "mr/pain7_mt"], folder)
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
-        page = browser.new_context(offline=True, viewport={"width": 1250, "height": 700}).new_page()
+def pages(data):
+    with tempfile.TemporaryDirectory() as folder, browser(viewport={"width": 1400, "height": 700}) as context:
+        scans = [data / f"mr/{name}/image.nii.gz" for name in ("errsm20_t2", "errsm22_t2")]
+        spinalseg.run_batch("cord", scans, folder, levels="C2:C3")
+        spinalseg.write_report(scans[1], Path(folder, "report.html"))
+        page = context.new_page()
         page.goto(Path(folder, "review.html").as_uri())
         page.screenshot(path=IMAGES / "review.png")
+        page.goto(Path(folder, "report.html").as_uri())
+        page.locator("body").screenshot(path=IMAGES / "report.png")
 
 
 if __name__ == "__main__":
@@ -72,5 +64,5 @@ if __name__ == "__main__":
         each.mkdir(exist_ok=True)
     results(Path(sys.argv[1]))
     panels(globals()["host"], Path(sys.argv[1]))
-    review_sheet(Path(sys.argv[1]))
+    pages(Path(sys.argv[1]))
     sys.exit(0)

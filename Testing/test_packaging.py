@@ -29,10 +29,10 @@ CLICK_THROUGH = """
 import sys, spinalseg
 assert spinalseg.__file__.startswith(sys.argv[1]), spinalseg.__file__
 assert "scipy" not in sys.modules, "start-up should not pay for scipy"
-for name, button in (("SpinalCanalSeg", "applyButton"), ("SpinalCordPath", "findButton")):
+for name in ("SpinalCanalSeg", "SpinalCordPath"):
     ui = host.open(name).panel.ui
     host.click(ui.exampleButton)
-    host.click(getattr(ui, button))
+    host.click(ui.applyButton)
     assert "No doubts" in ui.statusLabel.text
 sys.exit(0)
 """

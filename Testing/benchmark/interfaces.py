@@ -32,10 +32,12 @@ def segmenting(verb, folder, seeded, stages):
     image, seeds = folder / "image.nii.gz", folder / "seeds.mrk.json" if seeded else None
     name, mask = f"{verb}{', no seeds' * (verb == 'cord' and not seeded)}, `{folder.name}`", f"{folder.name}.nii.gz"
     segment = getattr(spinalseg, f"segment_{verb}")
-    button = "findButton" if verb == "cord" and not seeded else "applyButton"
     words = [verb, image, "-o", mask, *(["--seeds", seeds] if seeded else [])]
     found = row(
-        name, words, lambda: spinalseg.save(segment(image, seeds), mask), (lambda: panel_on(verb, image, seeds), button)
+        name,
+        words,
+        lambda: spinalseg.save(segment(image, seeds), mask),
+        (lambda: panel_on(verb, image, seeds), "applyButton"),
     )
     timings = json.loads(Path(f"{folder.name}.json").read_text())["timings_s"]
     stages.append((name, ", ".join(f"{step.lower()} {took:.2f}" for step, took in timings.items())))
@@ -68,7 +70,7 @@ def naming(folder):
 
 
 def measuring(verb, folder):
-    mask, button = f"{folder.name}.nii.gz", "applyButton" if verb == "canal" else "findButton"
+    mask, button = f"{folder.name}.nii.gz", "applyButton"
     panel = (lambda: after(panel_on(verb, folder / "image.nii.gz"), button), "measureButton")
     return row(
         f"measure, `{folder.name}`", ["measure", mask, "-o", "t.csv"], lambda: spinalseg.measure_mask(mask), panel

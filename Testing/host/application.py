@@ -14,12 +14,14 @@ from PIL import Image
 from PySide6 import QtCore, QtTest, QtWidgets
 
 from host import mrml, scripted
+from host.plots import PlotView
 from host.pythonqt import unwrap, wrap
 from host.views import qSlicerLayoutManager
-from host.widgets import FormLoader
+from host.widgets import FormLoader, qSlicerScriptedLoadableModuleWidget
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 MODULE_PATHS = (CHECKOUT / "SpinalCanalSeg", CHECKOUT / "SpinalCordPath")
+PANEL_SIZE = (480, 760)
 
 
 class qSlicerApplication:
@@ -52,6 +54,7 @@ class Host:
         slicer.util.mainWindow = lambda: None
         logic = mrml.start_scene(Path(self._home.name))
         self.layout = qSlicerLayoutManager(logic) if main_window else None
+        self.plot, self._retired = PlotView(), []
         slicer.app = wrap(qSlicerApplication(logic, self.layout, self.qt.processEvents))
         slicer.util.errorDisplay = lambda text, windowTitle=None, detailedText=None: self.dialogs.append(text)
         slicer.util.confirmOkCancelDisplay = lambda text: self.dialogs.append(text) or self.answer
@@ -76,16 +79,25 @@ class Host:
 
     def open(self, name):
         """Enters a module, building its widget on the first visit."""
-        if name not in self.windows:
-            window = QtWidgets.QWidget()
-            QtWidgets.QVBoxLayout(window)
-            widget = getattr(sys.modules[name], f"{name}Widget")(wrap(window))
-            widget.setup()
-            window.resize(430, 760)
-            window.show()
-            self.windows[name] = window, widget
-        widget = self.windows[name][1]
+        widget = self.windows[name][1] if name in self.windows else self._build(name, is_entered=False)
         widget.enter()
+        return widget
+
+    def reload(self, name):
+        """As the Reload button does, which builds the widget again but never enters it."""
+        window, widget = self.windows.pop(name)
+        widget.cleanup()
+        self._retired.append(window)
+        return self._build(name, is_entered=True)
+
+    def _build(self, name, is_entered):
+        window = qSlicerScriptedLoadableModuleWidget()
+        window.values["isEntered"] = is_entered
+        widget = getattr(sys.modules[name], f"{name}Widget")(wrap(window))
+        widget.setup()
+        window.resize(*PANEL_SIZE)
+        window.show()
+        self.windows[name] = window, widget
         return widget
 
     def click(self, button):
@@ -115,14 +127,15 @@ class Host:
             self.qt.processEvents()
 
     def screenshot(self, name):
-        """The panel beside the four views."""
+        """The panel beside four views. A plot takes the coronal one's place."""
         self.wait(0.05)
         panel = Image.fromqpixmap(self.windows[name][0].grab())
         sheet = Image.new("RGB", (panel.width + 760, 760), "white")
         sheet.paste(panel)
         red, yellow, green = self.layout.slices.values()
-        for place, view in enumerate((red, self.layout.three_d, green, yellow)):
-            sheet.paste(view.picture(), (panel.width + 380 * (place % 2), 380 * (place // 2)))
+        third = self.plot.picture((380, 380)) if self.plot.node.GetPlotChartNode() else green.picture()
+        for place, picture in enumerate((red.picture(), self.layout.three_d.picture(), third, yellow.picture())):
+            sheet.paste(picture, (panel.width + 380 * (place % 2), 380 * (place // 2)))
         return sheet
 
 

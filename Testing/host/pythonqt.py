@@ -18,6 +18,7 @@ PLAIN_METHODS = {  # Public methods of stock Qt 5.15 classes, which PythonQt wra
     "QLayout": {"addWidget"},
     "QAbstractItemView": {"currentIndex"},
     "QTableWidget": {"setItem"},
+    "QComboBox": {"addItems"},
     "QTimer": {"setSingleShot"},
 }
 

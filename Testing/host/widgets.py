@@ -1,7 +1,9 @@
 """The four Slicer and CTK widgets that the panels use, and a loader of Designer forms that knows them."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
+import vtk
 from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 
 from host.pythonqt import NAMES, members, wrap
@@ -17,6 +19,7 @@ def _holding(widget, child):
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):
     currentNodeChanged = QtCore.Signal(object)
+    nodeAboutToBeRemoved = QtCore.Signal(object)
 
     def __init__(self, parent):
         super().__init__(parent)
@@ -39,7 +42,20 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self.scene = scene
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             scene.AddObserver(event, lambda *_: scene.IsBatchProcessing() or self.changed("scene"))
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._on_leaving)
         self.changed("scene")
+
+    @property
+    def _on_leaving(self):
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def on_leaving(scene, event, node):
+            if node in self.listed and not scene.IsBatchProcessing():
+                self.nodeAboutToBeRemoved.emit(node)
+                if node is self.node:  # As in any combo box, the next row takes its place, or else the one before.
+                    row = self.listed.index(node)
+                    self.setCurrentNode(next(iter(self.listed[row + 1 :] or self.listed[:row][::-1]), None))
+
+        return on_leaving
 
     def currentNode(self):
         return self.node
@@ -85,6 +101,7 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
 class ctkPathLineEdit(QtWidgets.QWidget):
     currentPathChanged = QtCore.Signal(str)
+    validInputChanged = QtCore.Signal(bool)
 
     def __init__(self, parent):
         super().__init__(parent)
@@ -92,8 +109,13 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         self.edit = _holding(self, QtWidgets.QLineEdit())
 
     def changed(self, name):
-        self.edit.setText(self.values["currentPath"])
-        self.currentPathChanged.emit(self.values["currentPath"])
+        """An empty path is announced only as a change of validity, if it is one."""
+        path, was_valid = self.values["currentPath"], bool(self.edit.text()) and Path(self.edit.text()).exists()
+        self.edit.setText(path)
+        if path:
+            self.currentPathChanged.emit(path)
+        if (is_valid := bool(path) and Path(path).exists()) != was_valid:
+            self.validInputChanged.emit(is_valid)
 
 
 class qMRMLTableView(QtWidgets.QWidget):
@@ -103,15 +125,25 @@ class qMRMLTableView(QtWidgets.QWidget):
         super().__init__(parent)
         self.view = _holding(self, QtWidgets.QTableWidget())
         self.view.itemSelectionChanged.connect(self.selectionChanged)
-        self.currentIndex = self.view.currentIndex
+        self.currentIndex, self.resizeColumnsToContents = self.view.currentIndex, self.view.resizeColumnsToContents
 
     def setMRMLTableNode(self, node):
         self.view.setRowCount(node.GetNumberOfRows())
         self.view.setColumnCount(node.GetNumberOfColumns())
-        self.view.setHorizontalHeaderLabels([node.GetColumnName(column) for column in range(node.GetNumberOfColumns())])
+        self.view.setHorizontalHeaderLabels(
+            [node.GetColumnTitle(name) or name for name in map(node.GetColumnName, range(node.GetNumberOfColumns()))]
+        )
         for row in range(node.GetNumberOfRows()):
             for column in range(node.GetNumberOfColumns()):
                 self.view.setItem(row, column, QtWidgets.QTableWidgetItem(node.GetCellText(row, column)))
+        self.selectionChanged.emit()
+
+
+class qSlicerScriptedLoadableModuleWidget(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self.values = {"isEntered": False}
+        QtWidgets.QVBoxLayout(self)
 
 
 STAND_INS = {kind.__name__: kind for kind in (qMRMLNodeComboBox, ctkCollapsibleButton, ctkPathLineEdit, qMRMLTableView)}

@@ -14,22 +14,8 @@ from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.scene import frames
 from support.checks import read_csv
 from support.dicom import write_series
-from support.scene import contents, segment_array, view_centre
+from support.scene import add_points, contents, opened, place, segment_array, view_centre
 from support.shapes import moved, turned
-
-
-def opened(host, verb, volume=None):
-    scan = volume and frames.add_scan(volume, "scan")
-    panel = host.open("SpinalCanalSeg" if verb == "canal" else "SpinalCordPath").panel
-    if scan:
-        slicer.util.setSliceViewerLayers(background=scan, fit=True)
-    return panel, panel.ui
-
-
-def place(host, button, *points, view="Yellow"):
-    host.click(button)
-    for point in points:
-        host.layout.slices[view].click(point)
 
 
 def test_clicking_through_gives_the_consoles_mask(host, console, sample):
@@ -40,7 +26,6 @@ def test_clicking_through_gives_the_consoles_mask(host, console, sample):
     assert panel.scan is scan
     assert ui.advancedSection.collapsed
     if sample.verb == "cord":
-        assert (ui.applyButton.enabled, "two points" in ui.applyButton.toolTip) == (False, True)
         place(host, ui.placeButton, *sample.seeds, sample.seeds.mean(0))  # The third click places nothing.
         placed = frames.read_points(panel.points).ras
         assert placed == pytest.approx(sample.seeds, abs=0.3)
@@ -64,14 +49,61 @@ def test_clicking_through_gives_the_consoles_mask(host, console, sample):
     assert not host.dialogs
 
 
-@pytest.mark.parametrize(("verb", "button"), [("canal", "applyButton"), ("cord", "findButton")])
-def test_the_example(host, verb, button):
+@pytest.mark.parametrize("verb", ["canal", "cord"])
+def test_three_clicks_lead_from_the_example_to_a_saved_table_and_a_report(host, console, verb):
     panel, ui = opened(host, verb)
     assert (ui.applyButton.enabled, ui.missingLabel.text) == (False, "Load a scan, or press Example.")
     host.click(ui.exampleButton)
-    host.click(getattr(ui, button))
+    host.click(ui.applyButton)
     assert "No doubts" in ui.statusLabel.text
-    assert spinalseg.measure_mask(panel.current_segment.world_fractions()).line.length_mm > 90
+    assert ui.measureTable.visible
+    table = panel.current_segment.node.GetNodeReference("SpinalSeg.measures")
+    titles = [table.GetColumnTitle(table.GetColumnName(column)) for column in range(3)]
+    assert titles == ["Level", "Area\n(mm²)", "Front to back\n(mm)"]
+    assert len(next(host.plot.series())) > 90
+    assert len(frames.read_points(ui.discsChoice.currentNode())) > 3
+    assert len(frames.read_points(ui.pointsChoice.currentNode())) == 2 * (verb == "cord")
+    assert host.layout.slices["Red"].node.GetFieldOfView()[0] == pytest.approx(70)
+    host.saved_as = "table"
+    host.click(ui.saveTableButton)
+    rows = read_csv("table.csv")
+    assert [f"{float(row['area_mm2']):.1f}" for row in rows] == [table.GetCellText(row, 1) for row in range(len(rows))]
+    host.saved_as = "report"
+    host.click(ui.reportButton)
+    assert (rows[0]["level"] in Path("report.html").read_text("utf-8"), host.dialogs) == (True, [])
+
+
+def test_a_refusal_goes_away_at_the_next_success(host, mr):
+    _, ui = opened(host, "cord", mr.scan)
+    ui.pointsChoice.setCurrentNode(add_points(mr.line.at([5])))
+    host.click(ui.applyButton)
+    assert "two seeds" in host.dialogs.pop() in ui.statusLabel.text
+    ui.pointsChoice.setCurrentNode(None)
+    ui.secondVisitChoice.setCurrentNode(frames.add_scan(mr.scan, "again"))
+    host.click(ui.changeButton)
+    assert ui.statusLabel.text == ""
+
+
+def test_renaming_dragging_or_placing_one_disc_renumbers_the_rest(host, data):
+    _, ui = opened(host, "canal", spinalseg.read_volume(data / "ct/hcc-011/image.nii.gz"))
+    host.click(ui.applyButton)
+    node = ui.discsChoice.currentNode()
+    found = frames.read_points(node)
+
+    def labels():
+        host.wait(0.05)
+        return frames.read_points(node).labels
+
+    place(host, ui.discButton, np.add(found.ras[2], (0, 15, 0)))
+    assert labels() == found.labels  # A click in an abdomen is not taken for C2-C3.
+    node.SetNthControlPointLabel(0, found.labels[1])
+    assert labels()[:-1] == found.labels[1:]
+    assert "looks like" in ui.measureLabel.text
+    host.click(ui.applyButton)
+    assert labels()[:-1] == found.labels[1:]
+    host.layout.slices["Yellow"].drag(found.ras[3], found.ras[4])
+    assert labels() == found.labels
+    assert "looks like" not in ui.measureLabel.text
 
 
 @pytest.mark.parametrize("act", ["cancel", "close", "delete", "refuse", "fail"])
@@ -136,7 +168,7 @@ def test_dragging_or_adding_a_point_updates_the_cord(host, mr):
 
 def test_another_scan_does_not_inherit_points_or_segments(host, mr):
     panel, ui = opened(host, "cord", mr.scan)
-    host.click(ui.findButton)
+    host.click(ui.applyButton)
     first, result = panel.scan, panel.current_segment
     ui.scanChoice.setCurrentNode(frames.add_scan(mr.scan, "other"))
     assert (panel.points, panel.current_segment) == (None, None)
@@ -163,7 +195,7 @@ def test_choices_doubts_and_fractions_survive_a_saved_scene(host, tmp_path):
     panel, ui = opened(host, "cord")
     ui.scanChoice.setCurrentNode(frames.add_scan(MrPhantom(void_mm=(0, 6)).render().scan, "chosen"))
     ui.marginChoice.value, ui.liveChoice.checked = 7.0, False
-    host.click(ui.findButton)
+    host.click(ui.applyButton)
     soft = panel.current_segment.world_fractions()
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear()
@@ -182,9 +214,8 @@ def test_choices_doubts_and_fractions_survive_a_saved_scene(host, tmp_path):
 
 def test_measures_follow_an_edit_and_are_linked_to_the_views(host, mr):
     panel, ui = opened(host, "cord", mr.scan)
-    host.click(ui.findButton)
-    ui.measureSection.collapsed = False
-    host.click(ui.measureButton)
+    host.click(ui.applyButton)
+    ui.tableChoice.currentText = "Every millimetre"
 
     def column(name, role="profile"):
         return slicer.util.arrayFromTableColumn(
@@ -206,27 +237,26 @@ def test_measures_follow_an_edit_and_are_linked_to_the_views(host, mr):
     assert np.nanmin(column("area_mm2")) < 0.7 * np.nanmin(before)
     assert column("area_mm2")[5:20] == pytest.approx(before[5:20], rel=0.004)
     panel.enter()
-    place(host, ui.discButton, np.add(mr.line.at(5), (0, 9, 0)))
-    ui.tableChoice.currentIndex = 1
-    host.click(ui.measureButton)
-    assert column("length_mm", "measures") == [30]
+    ui.discNameBox.currentText, ui.tableChoice.currentText = "C2-C3", "Below C2-C3"
+    place(host, ui.discButton, (0, 14, 18))
+    host.wait(0.05)
+    assert ui.measureLabel.text.partition("\n")[0].endswith("over 30 mm.")
 
 
 @pytest.mark.parametrize(("verb", "case"), [("canal", "ct/totalseg-example"), ("cord", "mr/errsm22_t2")])
 def test_levels_need_no_clicks_and_follow_the_scans_transform(host, data, verb, case):
     scan = spinalseg.read_volume(data / case / "image.nii.gz")
     panel, ui = opened(host, verb, scan)
-    host.click(ui.applyButton if verb == "canal" else ui.findButton)
+    host.click(ui.applyButton)
     assert "Discs " in ui.statusLabel.text
     transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
     transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(turned((0, 0, 0), (5, 0, 70))))
     panel.current_segment.node.SetAndObserveTransformNodeID(transform.GetID())
-    ui.measureSection.collapsed, ui.tableChoice.currentIndex = False, 2
-    host.click(ui.measureButton)
+    host.wait(0.6)
     table = panel.current_segment.node.GetNodeReference("SpinalSeg.measures")
     expected = spinalseg.per_level(spinalseg.measure_mask(getattr(spinalseg, f"segment_{verb}")(scan)))
     assert [table.GetCellText(row, 0) for row in range(table.GetNumberOfRows())] == [row["level"] for row in expected]
-    areas = slicer.util.arrayFromTableColumn(table, "area_mm2")
+    areas = [float(table.GetCellText(row, 1) or "nan") for row in range(table.GetNumberOfRows())]
     assert areas == pytest.approx([row["area_mm2"] for row in expected], rel=0.02, nan_ok=True)
 
 
@@ -249,7 +279,7 @@ def test_export(host, console, ct):
     host.click(ui.exportButton)
     assert [roi.ROIName for roi in pydicom.dcmread("rs.dcm").StructureSetROISequence] == [
         "SpinalCanal",
-        "SpinalCanal_PRV03",
+        "SpinalCanal_PRV3",
     ]
 
 
@@ -335,7 +365,7 @@ def test_the_host_refuses_what_slicer_lacks(host):
 
 def test_the_sac_is_a_second_segment_with_the_occupation_ratio(host, mr):
     panel, ui = opened(host, "cord", mr.scan)
-    host.click(ui.findButton)
+    host.click(ui.applyButton)
     cord = panel.current_segment
     host.click(ui.sacButton)
     sac = panel.current_segment
@@ -370,9 +400,13 @@ def test_review_opens_failed_scans_first_and_keeps_a_disc_placed_by_hand(host, c
     ui.batchFolderChoice.currentPath = "out"
     host.click(ui.openBatchButton)
     assert (ui.reviewLabel.text[:9], ui.reviewLabel.text.endswith("Marked: fail")) == ("1 of 2: b", True)
-    place(host, ui.discButton, np.add(mr.line.at(12), (0, 9, 0)))
+    ui.discNameBox.currentText = "C2-C3"
+    place(host, ui.discButton, (0, 14, 18))
     host.click(ui.saveNextButton)
     spinalseg.run_batch("cord", ["a.nii", "b.nii"], "out", below_c2c3_mm=20)
-    assert [row["status"] == "ok" for row in read_csv("out/results.csv")] == [False, True]
+    assert [row["length_mm"] == "20" and "guess" not in row["reason"] for row in read_csv("out/results.csv")] == [
+        False,
+        True,
+    ]
     host.click(ui.previousButton)
-    assert (frames.read_points(ui.discsChoice.currentNode()).labels, host.dialogs) == (("C2-C3",), [])
+    assert (frames.read_points(ui.discsChoice.currentNode()).labels[0], host.dialogs) == ("C2-C3", [])

@@ -61,10 +61,11 @@ def with_discs(profile: Profile, given: Discs | None, found: tuple[Disc, ...]) -
     """The profile with levels, from the user's discs and those that were found."""
     from spinalseg.measure.levels import with_levels
 
-    return with_levels(profile, [] if given is None else _load_discs(given, profile), found)
+    return with_levels(profile, [] if given is None else load_discs(given, profile), found)
 
 
-def _load_discs(discs: Discs, profile: Profile) -> list[Disc]:
+def load_discs(discs: Discs, profile: Profile) -> list[Disc]:
+    """From whatever users give. An image of levels is read along the profile's line."""
     if isinstance(discs, str | os.PathLike) and split_name(Path(discs))[1] in IMAGE_SUFFIXES:
         discs = read_volume(discs)
     if isinstance(discs, Volume):

@@ -62,6 +62,11 @@ def with_levels(profile: Profile, given: Sequence[Disc], found: Sequence[Disc]) 
     return profile
 
 
+def with_every_level(profile: Profile) -> Profile:
+    """With C1, C2, S1 and S2 in the "level" column too, which a whole list of given discs leaves out."""
+    return _with_level_columns(profile, profile.levels)
+
+
 def place_name(profile: Profile, row: int) -> str:
     """The nearest disc, as "C5-C6", or the vertebra where it has none on that side. Empty if no level is known."""
     disc = min(profile.discs, key=lambda each: abs(each.start_mm - row), default=None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import qt
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from spinalseg.api.reporting import require_report_target
@@ -50,13 +50,14 @@ class Panel(VTKObservationMixin):
         self.choices = Choices(list(vars(ui).values()), self.refresh)
         self.measures = MeasureSection(self.selection, self.runner)
         self.export = ExportSection(self.selection, self.runner)
-        self.review = ReviewSection(self.selection, self.runner, self.on_other_scan)
-        self.place_buttons: list[PlaceButton] = [self.measures.place_button]
+        self.review = ReviewSection(self.selection, self.runner, self.measures, self.on_other_scan)
+        self.place_buttons: list[PlaceButton] = [self.measures.discs.place_button]
         ui.applyButton.connect("clicked()", self.on_apply)
         ui.reportButton.connect("clicked()", self._on_report)
         ui.exampleButton.connect("clicked()", self.on_example)
         ui.doubtTable.connect("cellClicked(int,int)", self._on_doubt_clicked)
         scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartSaveEvent, self._on_scene_saving)
         for event in (scene.StartCloseEvent, scene.StartImportEvent):
             self.addObserver(scene, event, self._on_scene_leaving)
         for event in (scene.EndCloseEvent, scene.EndImportEvent):
@@ -70,7 +71,7 @@ class Panel(VTKObservationMixin):
 
     def missing(self) -> str:
         """What keeps Apply from running."""
-        return "" if self.scan else tr("Load a scan, or press Example.")
+        return "" if self.scan else _("Load a scan, or press Example.")
 
     @property
     def scan(self) -> Node | None:
@@ -93,13 +94,17 @@ class Panel(VTKObservationMixin):
                 "scanChoice", slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
             )
         self._scan = parameters.GetNodeReference("scanChoice")
-        self.choices.restore(parameters)
+        if not self.choices.restore(parameters):
+            self.runner.say(
+                _("This scene was saved by a newer release, so its choices are not used. Upgrade SpinalSeg.")
+            )
         if has_lost_scan:  # It was deleted while another module was open.
             self.on_other_scan()
 
     def exit(self) -> None:
         """The measures go on following the segment: editing it means leaving for Segment Editor."""
         self._is_entered = False
+        self.choices.store()
         self.logic.getParameterNode().SetParameter("hadScan", "yes" if self.scan else "")
         self._let_go()
 
@@ -113,6 +118,9 @@ class Panel(VTKObservationMixin):
         self.choices.release()
         for button in self.place_buttons:
             button.stop()
+
+    def _on_scene_saving(self, scene: Any, event: str) -> None:
+        self.choices.store()  # Clearing a path that was not valid sends no signal at all.
 
     def _on_scene_leaving(self, scene: Any, event: str) -> None:
         self.runner.cancel()
@@ -146,7 +154,7 @@ class Panel(VTKObservationMixin):
             section.toolTip = (
                 ""
                 if segment
-                else tr("Press Apply, or select a segmentation with a segment named: ") + self.selection.structure.name
+                else _("Press Apply, or select a segmentation with a segment named: ") + self.selection.structure.name
             )
         self.measures.follow(segment)
         self._list_doubts(segment)
@@ -156,7 +164,8 @@ class Panel(VTKObservationMixin):
         for selector in (self.ui.pointsChoice, self.ui.discsChoice, self.ui.canalChoice):
             selector.setCurrentNode(None)
         self.selection.show(self.structures[0])
-        self.ui.dicomFolderChoice.currentPath = self.ui.exportFileChoice.currentPath = ""
+        for path in (self.ui.dicomFolderChoice, self.ui.exportFileChoice, self.ui.exportIntoChoice):
+            path.currentPath = ""
         own = [
             node
             for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
@@ -165,6 +174,8 @@ class Panel(VTKObservationMixin):
         self.ui.segmentationChoice.setCurrentNode(
             next((node for node in own if any(self._holds_our(node, each) for each in self.structures)), None)
         )
+        if node := self.ui.segmentationChoice.currentNode():
+            self.ui.discsChoice.setCurrentNode(node.GetNodeReference("SpinalSeg.discs"))
         self.runner.say("")
 
     @staticmethod
@@ -188,7 +199,7 @@ class Panel(VTKObservationMixin):
             views.put_centre_line(node, scan, result.line)
         if not live:
             views.show_result(node, scan, result.line)
-        verdict = tr("Check the stretches below.") if result.doubts else tr("No doubts.")
+        verdict = _("Check the stretches below.") if result.doubts else _("No doubts.")
         self.runner.say(
             " ".join(
                 [
@@ -200,6 +211,9 @@ class Panel(VTKObservationMixin):
             )
         )
         self.refresh()
+        if not live:
+            self.measures.discs.show_found(placed.segment)
+            self.measures.measure()
 
     def complete_for_report(self, progress: ProgressCallback) -> list[str]:
         """Segments what the report needs and the scene lacks. Returns a notice for whatever cannot be had."""
@@ -208,7 +222,7 @@ class Panel(VTKObservationMixin):
         return []
 
     def _on_report(self) -> None:
-        path = ask_for_file(tr("Save the report"), "report.html", tr("Web page"))
+        path = ask_for_file(_("Save the report"), "report.html", _("Web page"))
         if path and (sentence := self.runner.run(lambda progress: self._write_report(path, progress))):
             self.runner.say(f"{sentence} Wrote {path}.")
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(Path(path).absolute())))
@@ -220,7 +234,7 @@ class Panel(VTKObservationMixin):
         return jobs.write_report(self.scan, segments, self.ui.discsChoice.currentNode(), path, notices)
 
     def _list_doubts(self, segment: Segment | None) -> None:
-        doubts, table = segment.doubts if segment else [], self.ui.doubtTable
+        doubts, table = segment.doubts if segment and segment.is_readable else [], self.ui.doubtTable
         table.visible, table.rowCount = bool(doubts), len(doubts)
         for row, doubt in enumerate(doubts):
             for column, text in enumerate((f"{doubt.start_mm:.0f} - {doubt.end_mm:.0f}", doubt.reason)):

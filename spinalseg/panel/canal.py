@@ -3,7 +3,7 @@
 from typing import Any
 
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 
 from spinalseg.panel.base import Panel
 from spinalseg.panel.placing import PlaceButton
@@ -49,7 +49,7 @@ class CanalPanel(Panel):
 
     def _on_install(self) -> None:
         if slicer.util.confirmOkCancelDisplay(
-            tr("Download pyamg from the Python Package Index and install it into Slicer?")
+            _("Download pyamg from the Python Package Index and install it into Slicer?")
         ):
             self.runner.run(lambda progress: install("pyamg"))
             self.ui.installRow.visible = not has_multigrid()

@@ -1,15 +1,17 @@
-"""What is particular to the cord's panel: seeds, Find Cord, the sac, the live update and the change between visits."""
+"""What is particular to the cord's panel: seeds, the sac, the live update and the change between visits."""
 
 from typing import Any
 
 import numpy as np
 import qt
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
 from spinalseg.panel.base import Panel
+from spinalseg.panel.choices import chosen
 from spinalseg.panel.placing import PlaceButton, point_list
 from spinalseg.phantoms import EXAMPLE_MR
 from spinalseg.progress import ProgressCallback
@@ -44,21 +46,17 @@ class CordPanel(Panel):
     def points(self) -> Node | None:
         return self.ui.pointsChoice.currentNode()
 
-    def missing(self) -> str:
-        too_few = len(frames.read_points(self.points)) < 2
-        return super().missing() or (tr("Place two points in the cord, or press Find Cord.") if too_few else "")
-
     def segment(self, progress: ProgressCallback) -> Placed:
+        """Between the points or, if there are none, between the ends that it finds and then shows for dragging."""
         ui, self._traced = self.ui, frames.read_points(self.points).ras
-        options = {"energy": ("learned", "paper")[ui.energyChoice.currentIndex], "refine": ui.refineChoice.checked}
-        return self.logic.process(
-            self.scan,
-            self.points if len(self._traced) else None,
-            ui.segmentationChoice.currentNode(),
-            model=self.model,
-            progress=progress,
-            **options,
-        )
+        options = {"energy": chosen(ui.energyChoice), "refine": ui.refineChoice.checked, "model": self.model}
+        seeds = self.points if len(self._traced) else None
+        placed = self.logic.process(self.scan, seeds, ui.segmentationChoice.currentNode(), progress=progress, **options)
+        if seeds is None:
+            ends_world = frames.to_world(self.scan, np.array(placed.result.provenance["seeds"]["ras"]))
+            frames.set_points(point_list(ui.pointsChoice, LIST_NAME), Points.of(ends_world, ("end", "end")))
+            self._traced = frames.read_points(self.points).ras
+        return placed
 
     def refresh(self) -> None:
         super().refresh()
@@ -96,7 +94,13 @@ class CordPanel(Panel):
     def _follow_points(self) -> None:
         segment = self.selection.segment_of(CORD)
         has_moved = not np.array_equal(frames.read_points(self.points).ras, self._traced)
-        if has_moved and self.ui.liveChoice.checked and segment and segment.stored and not self.missing():
+        if (
+            has_moved
+            and self.ui.liveChoice.checked
+            and segment
+            and segment.stored
+            and len(frames.read_points(self.points)) > 1
+        ):
             self.apply(live=True)
 
     def on_example(self) -> None:
@@ -105,17 +109,7 @@ class CordPanel(Panel):
         views.show_scan(scan)
 
     def _on_find(self) -> None:
-        seeds = self.runner.run(lambda progress: self.logic.jobs.find_seeds(self.scan, self.model, progress))
-        if seeds is None:
-            return
-        if len(frames.read_points(self.points)):
-            self.ui.pointsChoice.setCurrentNode(None)  # The user's own points stay in the scene.
-        points = point_list(self.ui.pointsChoice, LIST_NAME)
-        points.RemoveAllControlPoints()
-        for row, seed in enumerate(seeds.tolist()):
-            points.SetNthControlPointLabel(
-                points.AddControlPointWorld(seed), "end" if row in (0, len(seeds) - 1) else "via"
-            )
+        self.ui.pointsChoice.setCurrentNode(None)  # The user's own points stay in the scene.
         self.on_apply()
 
     def _add_sac(self, progress: ProgressCallback) -> Placed:
@@ -141,7 +135,7 @@ class CordPanel(Panel):
             lambda progress: jobs.measure_change(self.scan, second, self.points, self.model, progress)
         )
         self.ui.changeLabel.text = (
-            "\n".join([str(change), *(tr("Doubt: ") + doubt for doubt in change.doubts)]) if change else ""
+            "\n".join([str(change), *(_("Doubt: ") + doubt for doubt in change.doubts)]) if change else ""
         )
         if change and slicer.mrmlScene.IsNodePresent(second):
             tables.put_table(second, "change", [change.row()])

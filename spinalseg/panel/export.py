@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 
-from spinalseg import api
-from spinalseg.api import read_volume
+from spinalseg.api.exporting import Exported, ExportOptions, export_on
+from spinalseg.dicom.choice import choose_stack, stack_of_files
 from spinalseg.errors import Refusal
+from spinalseg.panel.choices import chosen
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
-from spinalseg.results import AnnotatedMask
-from spinalseg.scene.jobs import on_series, source_file
+from spinalseg.scene.jobs import dicom_files, on_series
 
 
 class ExportSection:
@@ -20,31 +20,33 @@ class ExportSection:
         self._ui.exportButton.connect("clicked()", self._on_export)
 
     def _on_export(self) -> None:
-        if names := self._runner.run(self._export):
-            segment = self._selection.segment
-            warning = tr(" It has doubts, which the file's description lists.") if segment and segment.doubts else ""
-            self._runner.say(f"Wrote {' and '.join(names)} to {self._ui.exportFileChoice.currentPath}.{warning}")
+        if done := self._runner.run(self._export):
+            wrote = _("Wrote {names} to {path}.").format(
+                names=" and ".join(done.names), path=self._ui.exportFileChoice.currentPath
+            )
+            warning = _("It has doubts, which the file's description lists.")
+            self._runner.say(" ".join([wrote, *[warning] * bool(done.doubts), *done.notices]))
 
-    def _export(self, progress: ProgressCallback) -> list[str]:
+    def _export(self, progress: ProgressCallback) -> Exported:
         ui, segment, scan = self._ui, self._selection.segment, self._selection.scan
         if segment is None or scan is None:
-            raise Refusal(tr("There is no segment to export. Press Apply first."))
+            raise Refusal(_("There is no segment to export. Press Apply first."))
         if not ui.exportFileChoice.currentPath:
-            raise Refusal(tr("Choose a file to save the structures in."))
-        folder, series = ui.dicomFolderChoice.currentPath, None
-        if scan.GetAttribute("DICOM.instanceUIDs") and (source := source_file(scan)):
-            import pydicom
-
-            folder, series = folder or source.parent, pydicom.dcmread(source, stop_before_pixels=True).SeriesInstanceUID
-        if not folder:
-            raise Refusal(tr("The scan was not loaded from Slicer's DICOM database. Choose the folder of its series."))
-        return api.export(
-            AnnotatedMask(on_series(segment, scan, read_volume(folder, series)), doubts=tuple(segment.doubts)),
-            Path(folder),
-            ui.exportFileChoice.currentPath,
+            raise Refusal(_("Choose a file to save the structures in."))
+        if files := dicom_files(scan):
+            choice = stack_of_files(files)
+        elif ui.dicomFolderChoice.currentPath:
+            choice = choose_stack(Path(ui.dicomFolderChoice.currentPath))
+        else:
+            raise Refusal(_("The scan was not loaded from Slicer's DICOM database. Choose the folder of its series."))
+        mask, discs = on_series(segment, scan, ui.discsChoice.currentNode(), choice.read())
+        options = ExportOptions(
             structure=self._selection.structure.key,
-            margin_mm=ui.marginChoice.value,
-            file_format="seg" if ui.exportFormatChoice.currentIndex else "rtstruct",
-            series=series,
-            progress=progress,
+            margins_mm=[ui.marginChoice.value],
+            name=ui.exportNameChoice.text.strip() or None,
+            levels=ui.exportLevelsChoice.text.strip() or None,
+            discs=discs or None,
+            into=ui.exportIntoChoice.currentPath or None,
+            file_format=chosen(ui.exportFormatChoice),
         )
+        return export_on(mask, choice, Path(ui.exportFileChoice.currentPath), options, progress)

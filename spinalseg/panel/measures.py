@@ -1,140 +1,185 @@
-"""The Measure section: a table and a plot that follow the segment and are linked to the views."""
+"""The Measures section: a table and a plot that follow the segment and are linked to the views."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 
 import numpy as np
 import qt
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from spinalseg import api
 from spinalseg.api.sac import cord_inside
 from spinalseg.errors import Refusal
+from spinalseg.io.files import require_writable
+from spinalseg.io.ownership import is_our_table
+from spinalseg.io.tables import write_table
 from spinalseg.measure import levels
-from spinalseg.measure.narrowing import find_narrowings
+from spinalseg.measure.narrowing import Narrowing, find_narrowings
 from spinalseg.measure.profile import Profile
 from spinalseg.measure.summary import summary
-from spinalseg.panel.placing import PlaceButton
+from spinalseg.panel.choices import chosen
+from spinalseg.panel.discs import DiscList, keep_with
+from spinalseg.panel.files import ask_for_file
+from spinalseg.panel.headings import readable
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
-from spinalseg.scene import frames, tables, views
+from spinalseg.scene import tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
-from spinalseg.spine.anatomy import VERTEBRAE
 from spinalseg.structures import CANAL, CORD, SAC
 
-PROFILE, STRETCH, LEVELS, NARROWINGS = range(4)  # In the order of the form's list.
 EDIT_DELAY_MS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class _Shown:
+    segment: Segment
+    profile: Profile
+    rows: list[dict[str, object]]
 
 
 class MeasureSection(VTKObservationMixin):
     def __init__(self, selection: Selection, runner: Runner) -> None:
         VTKObservationMixin.__init__(self)
         self._selection, self._ui, self._runner = selection, selection.ui, runner
-        self._shown: tuple[Segment, Profile, list[dict[str, object]]] | None = None
+        self._shown: _Shown | None = None
+        self._followed: tuple[Segment, tuple[object, ...]] | None = None  # Even while it cannot be measured.
+        self._is_filling = False
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._measure_again)
-        # Each further click takes the next disc down.
-        self.place_button = PlaceButton(
-            self._ui.discButton,
-            self._ui.discsChoice,
-            "Discs",
-            lambda count: ["-".join(VERTEBRAE[2 + count : 4 + count])],
-        )
-        self._ui.measureButton.connect("clicked()", self._on_measure)
+        self.discs = DiscList(selection, self._measure_again)
+        self._ui.measureButton.connect("clicked()", self.measure)
+        self._ui.saveTableButton.connect("clicked()", self._on_save)
         self._ui.measureTable.connect("selectionChanged()", self._on_row_selected)
         self.forget()
 
     def forget(self) -> None:
         self.removeObservers()
+        self.discs.follow(None)
         self._timer.stop()
-        self._shown = None
-        self._ui.measureTable.visible, self._ui.measureLabel.text = False, ""
+        self._followed = None
+        self._show_nothing("")
 
     def follow(self, segment: Segment | None) -> None:
-        """Numbers on show always belong to the current segment."""
-        self._ui.stretchChoice.visible = self._ui.tableChoice.currentIndex == STRETCH
-        if self._shown and self._shown[0] != segment:
+        """Numbers on show always belong to the current segment and the current choices."""
+        self._ui.stretchChoice.visible = chosen(self._ui.tableChoice) == "stretch"
+        if self._followed and self._followed[0] != segment:
+            was_its_neighbour = segment is not None and segment.node is self._followed[0].node
             self.forget()
+            if was_its_neighbour:
+                self.measure()
+        elif self._followed and self._followed[1] != self._request():
+            self._measure_again()
+        self.discs.follow(self._ui.discsChoice.currentNode())
 
-    def _on_measure(self) -> None:
-        chart = self._runner.run(lambda progress: self._measure())
-        if chart and slicer.app.layoutManager():
-            slicer.modules.plots.logic().ShowChartInLayout(chart)
+    def measure(self) -> None:
+        """Shows the table and the plot, and from now on keeps them up to date."""
+        if segment := self._selection.segment:
+            self._followed = segment, self._request()
+            self._watch(segment.node)
+            self._measure_again()
+            if self._shown and slicer.app.layoutManager():
+                slicer.modules.plots.logic().ShowChartInLayout(tables.chart_of(segment.node))
+
+    def _request(self) -> tuple[object, ...]:
+        ui = self._ui
+        return (
+            chosen(ui.tableChoice),
+            ui.stretchChoice.value,
+            ui.discsChoice.currentNodeID,
+            ui.canalChoice.currentNodeID,
+        )
 
     def _measure_again(self) -> None:
-        if self._shown and self._runner.run(lambda progress: self._measure(), live=True) is None:
-            self._ui.measureTable.visible, self._ui.measureLabel.text = (
-                False,
-                tr("The segment has changed. Press Measure again."),
-            )
-
-    def _measure(self) -> Node:
-        ui, segment = self._ui, self._selection.segment
-        if segment is None:
-            raise Refusal(tr("There is no segment to measure. Press Apply first."))
-        profile = self._profile(segment)
-        kind = ui.tableChoice.currentIndex
-        rows = self._rows(profile, kind)
-        profile_table = tables.put_table(segment.node, "profile", profile.rows())
-        ui.measureTable.setMRMLTableNode(
-            profile_table if kind == PROFILE else tables.put_table(segment.node, "measures", rows)
-        )
-        ui.measureTable.visible = bool(rows)
-        stretch = levels.chosen_stretch(profile, ui.stretchChoice.value if kind == STRETCH else None, None)
-        means = levels.means(profile, stretch)
-        headline = f"Mean area {means['area_mm2']:.1f} mm2 over {means['length_mm']:.0f} mm."
-        if kind == NARROWINGS:
-            headline = summary(profile, find_narrowings(profile))
-        doubts = dict.fromkeys([*profile.disc_doubts, *levels.doubts_of(profile, stretch)])
-        ui.measureLabel.text = "\n".join([headline, *(tr("Doubt: ") + doubt for doubt in doubts)])
-        self._shown = segment, profile, rows
-        self._watch(segment.node, ui.discsChoice.currentNode())
-        return tables.put_chart(segment.node, profile_table)
+        self._timer.stop()
+        if self._followed is None:
+            return
+        segment = self._followed[0]
+        if not slicer.mrmlScene.IsNodePresent(segment.node):
+            self.forget()
+            return
+        self._followed = segment, self._request()
+        keep_with(segment.node)
+        try:
+            self._show(segment, self._profile(segment))
+        except Refusal as refusal:
+            self._show_nothing(str(refusal))
 
     def _profile(self, segment: Segment) -> Profile:
         """With the occupation ratio, if a canal is chosen or the segmentation holds both the cord and the sac."""
-        selection, discs = self._selection, frames.read_points(self._ui.discsChoice.currentNode()) or None
+        selection, discs = self._selection, self.discs.points or None
         mask = replace(segment.annotated(), structure=selection.structure)
         cord, sac = selection.segment_of(CORD), selection.segment_of(SAC)
-        if segment == sac and cord and cord.mask():
-            return api.measure_mask(replace(mask, cord_inside=cord_inside(cord.annotated())), discs=discs)
         outer = (latest_segment(self._ui.canalChoice.currentNode(), CANAL) or sac) if segment == cord else None
-        return api.measure_mask(mask, discs=discs, canal=outer.annotated() if outer else None)
+        if segment == sac and cord and cord.mask():
+            mask = replace(mask, cord_inside=cord_inside(cord.annotated()))
+        return levels.with_every_level(api.measure_mask(mask, discs=discs, canal=outer.annotated() if outer else None))
 
-    def _rows(self, profile: Profile, kind: int) -> list[dict[str, object]]:
-        if kind == STRETCH:
-            return [levels.below_c2c3(profile, self._ui.stretchChoice.value)]
-        if kind == LEVELS:
-            return levels.level_rows(profile, self._selection.structure)
-        return [asdict(each) for each in find_narrowings(profile)] if kind == NARROWINGS else profile.rows()
+    def _show(self, segment: Segment, profile: Profile) -> None:
+        ui, kind = self._ui, chosen(self._ui.tableChoice)
+        stretch = levels.chosen_stretch(profile, ui.stretchChoice.value if kind == "stretch" else None, None)
+        means, narrowings = levels.means(profile, stretch), find_narrowings(profile)
+        if kind == "levels" and "level" in profile.columns:
+            rows = levels.level_rows(profile, profile.structure)
+        elif kind == "narrowings":
+            rows = list(map(asdict, narrowings))
+        else:
+            rows = profile.rows() if kind == "profile" else [means]
+        lines = [_("Mean area {area_mm2:.1f} mm² over {length_mm:.0f} mm.").format(**means)]
+        if kind != "stretch":
+            lines.append(summary(profile, narrowings))
+        doubts = dict.fromkeys([*profile.disc_doubts, *stretch.doubts])
+        ui.measureLabel.text = "\n".join([" ".join(lines), *(_("Doubt: ") + doubt for doubt in doubts)])
+        tables.put_chart(segment.node, tables.put_table(segment.node, "profile", profile.rows()))
+        self._shown, self._is_filling = _Shown(segment, profile, rows), True
+        ui.measureTable.setMRMLTableNode(tables.put_table(segment.node, "measures", *readable(rows)))
+        self._is_filling = False  # Slicer announces a new table as a new selection.
+        ui.measureTable.resizeColumnsToContents()
+        ui.measureTable.visible, ui.saveTableButton.enabled = bool(rows), True
 
-    def _watch(self, segmentation: Node, discs: Node | None) -> None:
+    def _show_nothing(self, reason: str) -> None:
+        self._shown, ui = None, self._ui
+        ui.measureTable.visible, ui.saveTableButton.enabled, ui.measureLabel.text = False, False, reason
+
+    def _on_save(self) -> None:
+        path = ask_for_file(_("Save the table"), f"{chosen(self._ui.tableChoice)}.csv", _("Table"))
+        if path:
+            self._runner.run(lambda progress: self._save(Path(path)))
+
+    def _save(self, path: Path) -> None:
+        """With every column, under the names that the console gives them."""
+        self._measure_again()  # An edit may still be waiting for its delay.
+        if self._shown is None:
+            raise Refusal(self._ui.measureLabel.text)
+        require_writable(path, is_our_table)
+        write_table(path, self._shown.rows, None if self._shown.rows else [each.name for each in fields(Narrowing)])
+        self._runner.say(_("Wrote {path}.").format(path=path))
+
+    def _watch(self, segmentation: Node) -> None:
         self.removeObservers()
         for event in (slicer.vtkSegmentation.SourceRepresentationModified, segmentation.TransformModifiedEvent):
             self.addObserver(segmentation, event, self._on_edited)
-        if discs:
-            self.addObserver(discs, discs.PointEndInteractionEvent, self._on_edited)
         if axial := slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed"):
             self.addObserver(axial, "ModifiedEvent", self._on_slice_moved)
 
     def _on_edited(self, node: Node, event: str) -> None:
+        keep_with(node)
         self._timer.start(EDIT_DELAY_MS)
 
     def _on_slice_moved(self, view: Node, event: str) -> None:
-        if self._shown:
-            segment, profile, _ = self._shown
-            plane = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
+        if self._shown and slicer.mrmlScene.IsNodePresent(self._shown.segment.node):
+            profile, plane = self._shown.profile, slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
             row = abs((profile.line.points_ras - plane[:3, 3]) @ plane[:3, 2]).argmin()
-            tables.mark_position(segment.node, float(profile["distance_mm"][row]), float(profile["area_mm2"][row]))
+            tables.mark_position(self._shown.segment.node, float(row), float(profile["area_mm2"][row]))
 
     def _on_row_selected(self) -> None:
         index = self._ui.measureTable.currentIndex().row()
-        if self._shown and 0 <= index < len(self._shown[2]):
-            _, profile, rows = self._shown
-            if "distance_mm" in rows[index]:
-                views.jump_to(profile.line.at(np.array(rows[index]["distance_mm"])))
-            elif "level" in rows[index]:
-                views.jump_to(profile.line.points_ras[profile["level"] == rows[index]["level"]].mean(0))
+        if self._shown and not self._is_filling and 0 <= index < len(self._shown.rows):
+            profile, row = self._shown.profile, self._shown.rows[index]
+            if "distance_mm" in row:
+                views.jump_to(profile.line.at(np.array(row["distance_mm"])))
+            elif "level" in row:
+                views.jump_to(profile.line.points_ras[profile["level"] == row["level"]].mean(0))

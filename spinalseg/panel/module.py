@@ -33,6 +33,8 @@ class PanelWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         self.panel = self.build()
+        if self.parent.isEntered:  # After Reload, which does not enter the module again.
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

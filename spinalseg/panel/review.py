@@ -1,45 +1,50 @@
 """The Review section: steps through a batch folder, and saves corrections into it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 
 from spinalseg.api import read_volume
 from spinalseg.api.inputs import as_stored
+from spinalseg.api.measuring import load_discs
 from spinalseg.cohort.cases import Case
 from spinalseg.cohort.marks import FAIL, reviewed_cases
 from spinalseg.cohort.run import publish
-from spinalseg.cohort.store import FRACTIONS, Batch, CaseFolder
+from spinalseg.cohort.store import FRACTIONS, Batch, CaseFolder, Outcome
 from spinalseg.cohort.work import save_correction
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume, binary
-from spinalseg.io.seeds import read_points
 from spinalseg.measure.masks import with_edits
 from spinalseg.measure.profile import measure_profile
+from spinalseg.panel.measures import MeasureSection
 from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
 from spinalseg.scene import frames, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment, put_segment, remove_segmentation, scan_of
+from spinalseg.scene.tables import owned_node
+from spinalseg.spine.discs import as_points, combined
 from spinalseg.structures import STRUCTURES, Structure
 
 
 class ReviewSection:
-    def __init__(self, selection: Selection, runner: Runner, on_other_scan: Callable[[], None]) -> None:
+    def __init__(
+        self, selection: Selection, runner: Runner, measures: MeasureSection, on_other_scan: Callable[[], None]
+    ) -> None:
         self._selection, self._ui, self._runner = selection, selection.ui, runner
-        self._on_other_scan = on_other_scan
+        self._measures, self._on_other_scan = measures, on_other_scan
         self._batch: Batch | None = None
         self._index = 0
         self._cases: list[Case] = []
         self._marks: dict[Case, str] = {}
         self._loaded_discs = Points.of([])
-        self._disc_list: Node | None = None
         self._scan: Node | None = None
         self._loaded: Volume | None = None  # The case's mask as it was opened.
         for button, action in (
@@ -92,7 +97,7 @@ class ReviewSection:
 
     def _may_leave(self) -> bool:
         is_untouched = self._correction() is None and self._changed_discs() is None and not self._has_other_work()
-        return is_untouched or slicer.util.confirmOkCancelDisplay(tr("Discard the changes to this case?"))
+        return is_untouched or slicer.util.confirmOkCancelDisplay(_("Discard the changes to this case?"))
 
     def _segmentations(self) -> list[Node]:
         return [
@@ -133,10 +138,10 @@ class ReviewSection:
         self._index = min(max(index, 0), len(self._cases) - 1)
         folder = CaseFolder(self._batch.root, self._cases[self._index])
         outcome = folder.outcome()
-        status = f"{outcome.status}. {outcome.reason}" if outcome else tr("not run yet.")
+        status = f"{outcome.status}. {outcome.reason}" if outcome else _("not run yet.")
         self._ui.reviewLabel.text = f"{self._index + 1} of {len(self._cases)}: {folder.case.name}, {status}"
         if mark := self._marks[folder.case]:
-            self._ui.reviewLabel.text += tr(" Marked: ") + mark
+            self._ui.reviewLabel.text += _(" Marked: ") + mark
         self._scan = frames.add_scan(read_volume(folder.case.image, folder.case.series), folder.case.name)
         self._ui.scanChoice.setCurrentNode(self._scan)
         self._on_other_scan()
@@ -147,17 +152,27 @@ class ReviewSection:
             segment = put_segment(replace(known, doubts=doubts), self._structure, self._scan, None)
             self._ui.segmentationChoice.setCurrentNode(segment.node)
             views.show_result(segment.node, self._scan, measure_profile(self._loaded).line)
-            if (placed := folder.corrected_discs(outcome.scan_digest)).exists():
-                self._loaded_discs = read_points(placed)
-                self._disc_list = frames.add_points(self._loaded_discs, "Discs", self._scan)
-                self._ui.discsChoice.setCurrentNode(self._disc_list)
+            self._show_discs(folder, outcome, segment)
+            self._measures.measure()
+
+    def _show_discs(self, folder: CaseFolder, outcome: Outcome, segment: Segment) -> None:
+        """Those that the batch measured with: the reviewer's or the case's own, among those that were found."""
+        self._measures.discs.show_found(segment)
+        placed = folder.corrected_discs(outcome.scan_digest)
+        if own := placed if placed.exists() else folder.case.discs:
+            with suppress(Refusal):  # The case's row says what is wrong with them.
+                discs = combined(load_discs(own, measure_profile(segment.world_fractions())), segment.world_discs())
+                self._ui.discsChoice.setCurrentNode(None)
+                frames.set_points(
+                    node := owned_node(segment.node, "discs", "vtkMRMLMarkupsFiducialNode"), as_points(discs)
+                )
+                self._ui.discsChoice.setCurrentNode(node)
+        self._loaded_discs = self._measures.discs.points
 
     def _unload(self) -> None:
         for node in self._segmentations():
             remove_segmentation(node)
         if self._scan and slicer.mrmlScene.IsNodePresent(self._scan):
             slicer.mrmlScene.RemoveNode(self._scan)
-        if self._disc_list and slicer.mrmlScene.IsNodePresent(self._disc_list):
-            slicer.mrmlScene.RemoveNode(self._disc_list)
-        self._scan = self._loaded = self._disc_list = None
+        self._scan = self._loaded = None
         self._loaded_discs = Points.of([])

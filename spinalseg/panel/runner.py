@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import slicer
-from slicer.i18n import tr
+from slicer.i18n import tr as _
 
 from spinalseg.errors import Cancelled, Refusal
 from spinalseg.progress import ProgressCallback
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 class Runner:
     def __init__(self, ui: Any, on_busy_changed: Callable[[], None]) -> None:
-        self.is_busy = False
+        self.is_busy = self._is_complaining = False
         self._ui, self._on_busy_changed, self._is_cancelled = ui, on_busy_changed, False
         ui.cancelButton.connect("clicked()", self.cancel)
         ui.progressRow.visible = False
@@ -25,7 +25,11 @@ class Runner:
         self._is_cancelled = True
 
     def say(self, text: str) -> None:
-        self._ui.statusLabel.text = text
+        self._ui.statusLabel.text, self._is_complaining = text, False
+
+    def _complain(self, text: str) -> None:
+        """Until the next run that succeeds."""
+        self._ui.statusLabel.text, self._is_complaining = text, True
 
     def run(self, work: Callable[[ProgressCallback], Result], live: bool = False) -> Result | None:
         """None if it did not finish. A `live` run follows the mouse, so it opens no dialog and takes no events."""
@@ -34,17 +38,20 @@ class Runner:
         self._is_cancelled = False
         self._set_busy(True, live)
         try:
-            return work((lambda step, done: None) if live else self._report)
+            result = work((lambda step, done: None) if live else self._report)
+            if self._is_complaining:
+                self.say("")
+            return result
         except Cancelled:
-            self.say(tr("Cancelled."))
+            self._complain(_("Cancelled."))
         except Refusal as refusal:
-            self.say(tr("Not updated: ") * live + str(refusal))
+            self._complain(_("Not updated: ") * live + str(refusal))
             if not live:
                 slicer.util.errorDisplay(str(refusal))
         except Exception as error:
             logging.exception("SpinalSeg failed")
-            self.say(tr("Failed: ") + str(error))
-            slicer.util.errorDisplay(tr("SpinalSeg failed: ") + str(error), detailedText=traceback.format_exc())
+            self._complain(_("Failed: ") + str(error))
+            slicer.util.errorDisplay(_("SpinalSeg failed: ") + str(error), detailedText=traceback.format_exc())
         finally:
             self._set_busy(False, live)
         return None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from spinalseg.panel.choices import choose, chosen
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
 from spinalseg.structures import Structure
@@ -13,15 +14,16 @@ class Selection:
     """Reads the form each time, so it is never out of date."""
 
     ui: Any
-    structures: tuple[Structure, ...]  # Those of the panel, in the order of its list.
+    structures: tuple[Structure, ...]  # Those of the panel.
 
     @property
     def structure(self) -> Structure:
         """The one whose doubts, measures and export are on show."""
-        return self.structures[min(self.ui.shownChoice.currentIndex, len(self.structures) - 1)]
+        return next((each for each in self.structures if each.key == chosen(self.ui.shownChoice)), self.structures[0])
 
     def show(self, structure: Structure) -> None:
-        self.ui.shownChoice.currentIndex = self.structures.index(structure)
+        if len(self.structures) > 1:
+            choose(self.ui.shownChoice, structure.key)
 
     @property
     def scan(self) -> Node | None:

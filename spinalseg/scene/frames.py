@@ -17,18 +17,34 @@ from spinalseg.geometry.resample import world_grid
 from spinalseg.geometry.volume import Array, Grid, Volume
 
 Node = Any
+SCAN_ROLE = "SpinalSeg.scan"
+MAX_LINEAR_ERROR_MM = 0.05  # Slicer puts an ordinary DICOM scan under a warp for errors of a fiftieth of this.
+SAMPLES = (5, 5, 37)  # Along i, j and k. Such a warp moves whole slices.
 
 
 def is_warped(node: Node) -> bool:
-    parent = node.GetParentTransformNode()
-    return bool(parent and not parent.IsTransformToWorldLinear())
+    return _linear_part(node) is None
 
 
 def frame_from_local(node: Node) -> Array:
-    matrix = vtk.vtkMatrix4x4()
-    if not is_warped(node):
-        slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(node.GetParentTransformNode(), None, matrix)
-    return slicer.util.arrayFromVTKMatrix(matrix)
+    matrix = _linear_part(node)
+    return np.eye(4) if matrix is None else matrix
+
+
+def _linear_part(node: Node) -> Array | None:
+    """The node's transforms as one affine, or None if none comes near enough to them anywhere in its scan."""
+    parent, matrix = node.GetParentTransformNode(), vtk.vtkMatrix4x4()
+    if parent is None or parent.IsTransformToWorldLinear():
+        slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, None, matrix)
+        return slicer.util.arrayFromVTKMatrix(matrix)
+    scan = node.GetNodeReference(SCAN_ROLE) or node
+    if not scan.IsA("vtkMRMLVolumeNode") or scan.GetImageData() is None:
+        return None
+    ijk = np.meshgrid(*(np.linspace(0, n - 1, count) for n, count in zip(scan.GetImageData().GetDimensions(), SAMPLES)))
+    local = Grid((), local_affine(scan)).to_ras(np.reshape(ijk, (3, -1)).T)
+    world, padded = _through(_to_world(parent), local), np.column_stack([local, np.ones(len(local))])
+    fitted = np.linalg.lstsq(padded, world, rcond=None)[0]
+    return np.vstack([fitted.T, (0, 0, 0, 1)]) if abs(padded @ fitted - world).max() < MAX_LINEAR_ERROR_MM else None
 
 
 def to_world(node: Node, points: Array) -> Array:
@@ -40,16 +56,21 @@ def to_frame(node: Node, points_world: Array) -> Array:
 
 
 def _warp(node: Node) -> Any:
+    return _to_world(node.GetParentTransformNode() if is_warped(node) else None)
+
+
+def _to_world(parent: Node | None) -> Any:
     transform = vtk.vtkGeneralTransform()
-    if is_warped(node):
-        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), None, transform)
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parent, None, transform)
     return transform
 
 
 def _through(transform: Any, points: Array) -> Array:
-    return np.array([transform.TransformPoint(point) for point in np.reshape(points, (-1, 3)).tolist()]).reshape(
-        np.shape(points)
-    )
+    given, moved = vtk.vtkPoints(), vtk.vtkPoints()
+    given.SetData(numpy_to_vtk(np.array(points, float).reshape(-1, 3), deep=True))
+    moved.SetDataTypeToDouble()
+    transform.TransformPoints(given, moved)
+    return vtk_to_numpy(moved.GetData()).reshape(np.shape(points)).copy()
 
 
 def local_affine(volume_node: Node) -> Array:
@@ -104,16 +125,13 @@ def in_world(local: Volume, node: Node) -> Volume:
         float(np.clip(spacing_mm.min(), 0.5, 1)),
         spacing_mm.max() + 4,
     )
-    world, back = vtk.vtkPoints(), vtk.vtkPoints()
-    world.SetData(numpy_to_vtk(grid.to_ras(np.indices(grid.shape).reshape(3, -1).T), deep=True))
-    _warp(node).GetInverse().TransformPoints(world, back)
-    return Volume(local.sample(vtk_to_numpy(back.GetData()), 0).reshape(grid.shape), grid.ijk_to_ras)
+    places = to_frame(node, grid.to_ras(np.indices(grid.shape).reshape(3, -1).T))
+    return Volume(local.sample(places, 0).reshape(grid.shape), grid.ijk_to_ras)
 
 
-def add_points(points: Points, name: str, scan: Node) -> Node:
-    """A new point list, from points in the scan's frame."""
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", slicer.mrmlScene.GenerateUniqueName(name))
-    node.CreateDefaultDisplayNodes()
-    for place, label in zip(to_world(scan, points.ras).tolist(), points.labels):
-        node.SetNthControlPointLabel(node.AddControlPointWorld(place), label)
-    return node
+def set_points(markups: Node, points_world: Points) -> None:
+    """Replaces all the points of a list."""
+    with slicer.util.NodeModify(markups):
+        markups.RemoveAllControlPoints()
+        for place, label in zip(points_world.ras.tolist(), points_world.labels):
+            markups.SetNthControlPointLabel(markups.AddControlPointWorld(place), label)

@@ -13,6 +13,7 @@ from spinalseg.api.sac import around_cord, cord_in, sac_in
 from spinalseg.cord.method import EnergyName
 from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import Points
 from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.measure.change import Change
@@ -20,7 +21,7 @@ from spinalseg.measure.profile import measure_profile
 from spinalseg.measure.visits import Acquisition
 from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import ProgressCallback
-from spinalseg.results import Segmentation
+from spinalseg.results import AnnotatedMask, Segmentation
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
 from spinalseg.scene.segments import Segment, latest_segment, put_segment, scan_of
 from spinalseg.structures import CORD, Structure
@@ -88,10 +89,6 @@ class CordJobs:
             sac, segmentation = around_cord(sac, cord.fractions), _placed(cord, scan, segmentation).segment.node
         return _placed(sac, scan, segmentation)
 
-    def find_seeds(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> np.ndarray:
-        """In the world."""
-        return to_world(scan, self._session(scan, model, progress).find_seeds(progress))
-
     def _session(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> api.CordSession:
         image = scan and scan.GetImageData()
         key = image and (scan.GetID(), image.GetMTime(), (frame_from_local(scan) @ local_affine(scan)).tobytes(), model)
@@ -124,35 +121,36 @@ def measure_change(
     )
 
 
-def on_series(segment: Segment, scan: Node, series: Volume) -> Volume:
-    """The segment's fractions where the DICOM series has them, if the scan is that series.
+def on_series(segment: Segment, scan: Node, discs: Node | None, series: Volume) -> tuple[AnnotatedMask, Points]:
+    """The segment and the discs where the DICOM series has them, if the scan is that series.
 
     A user's transform has moved the scan away from its series, but one that corrects a gantry tilt has put it there.
     """
-    local = Volume(read_scan(scan).voxels, local_affine(scan))
-    in_world = segment.world_fractions()
-    fractions = segment.local_fractions()[0]
-    assert fractions
+    local, from_frame = Volume(read_scan(scan).voxels, local_affine(scan)), Grid((), frame_from_local(scan)).to_ijk
+    in_frame = segment.in_frame()
+    fractions = Volume(in_frame.fractions.voxels, np.linalg.inv(frame_from_local(scan)) @ in_frame.fractions.ijk_to_ras)
     probes = take_probes(local, measure_profile(fractions).line)
     moved = probes.copy()
     moved[:, :3] = to_world(scan, Grid((), frame_from_local(scan)).to_ras(probes[:, :3]))
     as_stored, as_shown = agreement(probes, series), agreement(moved, series)
     if max(as_stored, as_shown) < SAME_SCAN:
         raise Refusal(f"{scan.GetName()} is another scan than this DICOM series. Choose the folder that it came from.")
-    return fractions if as_stored >= as_shown else in_world
+    if as_stored < as_shown:
+        return segment.annotated(), read_points(discs)
+    points = read_points(discs, scan)
+    return replace(in_frame.with_places(from_frame), fractions=fractions), replace(points, ras=from_frame(points.ras))
 
 
-def source_file(scan: Node) -> Path | None:
-    """The file that a scan came from, or the first of its DICOM files."""
-    if uids := scan.GetAttribute("DICOM.instanceUIDs"):
-        name = slicer.dicomDatabase.fileForInstance(uids.split()[0])
-    else:
-        name = scan.GetStorageNode() and scan.GetStorageNode().GetFileName()
-    return Path(name) if name and Path(name).is_file() else None
+def dicom_files(scan: Node) -> list[Path]:
+    """The slices that Slicer loaded, which may be only some of their series. None are known of any other scan."""
+    names = [
+        slicer.dicomDatabase.fileForInstance(uid) for uid in (scan.GetAttribute("DICOM.instanceUIDs") or "").split()
+    ]
+    return list(map(Path, names)) if all(name and Path(name).is_file() for name in names) else []
 
 
 def _acquisition(scan: Node) -> Acquisition:
-    path = source_file(scan)
-    if path is None:
-        return Acquisition()
-    return read_dicom_acquisition(path) if scan.GetAttribute("DICOM.instanceUIDs") else read_acquisition(path)
+    if files := dicom_files(scan):
+        return read_dicom_acquisition(files[0])
+    name = scan.GetStorageNode() and scan.GetStorageNode().GetFileName()
+    return read_acquisition(Path(name)) if name and Path(name).is_file() else Acquisition()

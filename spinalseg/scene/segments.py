@@ -1,7 +1,7 @@
 """Results as segments. Each keeps its fractions, discs and doubts in a hidden volume, which is saved with the scene."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,15 @@ from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Grid, Volume, binary
 from spinalseg.measure.masks import with_edits
-from spinalseg.results import AnnotatedMask
-from spinalseg.scene.frames import Node, frame_from_local, in_world, local_affine, to_world
+from spinalseg.results import AnnotatedMask, Origin
+from spinalseg.scene.frames import SCAN_ROLE, Node, frame_from_local, in_world, local_affine, to_world
 from spinalseg.spine.discs import Disc
 from spinalseg.structures import STRUCTURES, Structure
 
-FORMAT = 1
-_SCAN_ROLE = "SpinalSeg.scan"
+FORMAT = 2  # Version 1 stores the rows of lists, not their words, and has no discs.
 _SEGMENT, _STRUCTURE, _DOUBTS = "SpinalSeg.segment", "SpinalSeg.structure", "SpinalSeg.doubts"
 _DISCS, _NOTICES = "SpinalSeg.discs", "SpinalSeg.notices"
+_FORMAT, _CORRECTED = "SpinalSeg.format", "SpinalSeg.corrected"
 _FRACTIONS_ROLE = "SpinalSeg.fractions"
 
 
@@ -36,6 +36,15 @@ class Segment:
         return next((each for each in _stored_results(self.node) if each.GetAttribute(_SEGMENT) == self.id), None)
 
     @property
+    def is_readable(self) -> bool:
+        """False if a newer release made it."""
+        return self.stored is None or int(self.stored.GetAttribute(_FORMAT)) <= FORMAT
+
+    def _require_readable(self) -> None:
+        if not self.is_readable:
+            raise Refusal("This segment was made by a newer release. Upgrade SpinalSeg, or choose a new segmentation.")
+
+    @property
     def doubts(self) -> list[Doubt]:
         """With their centres in the segmentation's own space."""
         return [Doubt(**each) for each in self._stored_list(_DOUBTS)]
@@ -45,25 +54,44 @@ class Segment:
         """Those that were found with it, in the segmentation's own space."""
         return list(map(Disc.from_record, self._stored_list(_DISCS)))
 
+    def world_discs(self) -> tuple[Disc, ...]:
+        in_frame = Grid((), frame_from_local(self.node))
+        return tuple(
+            replace(disc, ras=tuple(to_world(self.node, in_frame.to_ras(disc.ras)).tolist())) for disc in self.discs
+        )
+
     def _stored_list(self, attribute: str) -> list[Any]:
         """A scene of release 1.0 has no discs and no notices."""
         return json.loads(self.stored.GetAttribute(attribute) or "[]") if self.stored else []
 
     def annotated(self) -> AnnotatedMask:
         """As it is now, in the world, with its discs, doubts and notices."""
-        return self._annotated(self.world_fractions()).with_places(lambda point: to_world(self.node, point))
+        known = self._local()
+        moved = known.with_places(
+            lambda point: to_world(self.node, Grid((), frame_from_local(self.node)).to_ras(point))
+        )
+        return replace(moved, fractions=in_world(known.fractions, self.node))
 
     def in_frame(self) -> AnnotatedMask:
         """The same in its scan's frame, where no transform warps it."""
-        local = self._required_fractions()
-        return self._annotated(Volume(local.voxels, frame_from_local(self.node) @ local.ijk_to_ras))
+        known, affine = self._local(), frame_from_local(self.node)
+        fractions = Volume(known.fractions.voxels, affine @ known.fractions.ijk_to_ras)
+        return replace(known.with_places(Grid((), affine).to_ras), fractions=fractions)
 
-    def _annotated(self, fractions: Volume) -> AnnotatedMask:
-        """With its places in the scan's frame."""
-        structure = STRUCTURES.get(self.stored.GetAttribute(_STRUCTURE)) if self.stored else None
-        notices = tuple(self._stored_list(_NOTICES))
-        known = AnnotatedMask(fractions, structure, tuple(self.discs), tuple(self.doubts), notices)
-        return known.with_places(Grid((), frame_from_local(self.node)).to_ras)
+    def _local(self) -> AnnotatedMask:
+        fractions, is_edited = self.local_fractions()
+        if fractions is None:
+            raise Refusal("The segment is empty. Press Apply, or paint it.")
+        if self.stored is None:
+            return AnnotatedMask(fractions)
+        return AnnotatedMask(
+            fractions,
+            STRUCTURES.get(self.stored.GetAttribute(_STRUCTURE)),
+            tuple(self.discs),
+            tuple(self.doubts),
+            tuple(self._stored_list(_NOTICES)),
+            origin=Origin.EDITED if is_edited or self.stored.GetAttribute(_CORRECTED) else Origin.AUTOMATIC,
+        )
 
     def mask(self) -> Volume | None:
         """As it is now, in the segmentation's own space. None if it is empty."""
@@ -79,21 +107,16 @@ class Segment:
 
     def local_fractions(self) -> tuple[Volume | None, bool]:
         """The segment with its fractions where the user has left it alone, and whether it is the user's work."""
+        self._require_readable()
         mask, stored = self.mask(), self.stored
         if mask is None:
             return None, True
-        if stored is None:
+        if stored is None or stored.GetImageData() is None:  # A scene may be copied without its hidden volumes.
             return Volume(np.pad(mask.voxels, 2), mask.grid.shifted((-2, -2, -2))), True
         return with_edits(Volume(slicer.util.arrayFromVolume(stored).T, local_affine(stored)), mask)
 
     def world_fractions(self) -> Volume:
-        return in_world(self._required_fractions(), self.node)
-
-    def _required_fractions(self) -> Volume:
-        fractions = self.local_fractions()[0]
-        if fractions is None:
-            raise Refusal("The segment is empty. Press Apply, or paint it.")
-        return fractions
+        return self.annotated().fractions
 
 
 def _stored_results(node: Node) -> list[Node]:
@@ -119,7 +142,7 @@ def latest_segment(node: Node | None, structure: Structure) -> Segment | None:
 
 
 def scan_of(node: Node) -> Node | None:
-    return node.GetNodeReference(_SCAN_ROLE) or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+    return node.GetNodeReference(SCAN_ROLE) or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
 
 
 def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Node | None) -> Segment:
@@ -142,7 +165,7 @@ def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Nod
     if not (
         segment
         and segment.stored
-        and segment.stored.GetNodeReference(_SCAN_ROLE) is scan
+        and segment.stored.GetNodeReference(SCAN_ROLE) is scan
         and not segment.local_fractions()[1]
     ):
         segment = _add_segment(node, structure, scan)
@@ -155,6 +178,7 @@ def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Nod
     record = mask.with_places(to_local.to_ras).record()
     for attribute, key in ((_DOUBTS, "doubts"), (_DISCS, "discs"), (_NOTICES, "notices")):
         stored.SetAttribute(attribute, json.dumps(record[key]))
+    stored.SetAttribute(_CORRECTED, None if mask.origin is Origin.AUTOMATIC else "yes")
     set_mask(segment, binary(local), local_affine(scan))
     return segment
 
@@ -175,7 +199,7 @@ def _attach(node: Node, scan: Node) -> None:
     # The transform comes first: without it, the reference geometry would apply the scan's twice.
     node.SetAndObserveTransformNodeID(scan.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
-    node.SetNodeReferenceID(_SCAN_ROLE, scan.GetID())
+    node.SetNodeReferenceID(SCAN_ROLE, scan.GetID())
     node.CreateDefaultDisplayNodes()
     put_beside(node, scan)
 
@@ -198,11 +222,11 @@ def _add_segment(node: Node, structure: Structure, scan: Node) -> Segment:
     stored = slicer.vtkMRMLScalarVolumeNode()
     stored.SetName(slicer.mrmlScene.GenerateUniqueName(f"{node.GetName()} fractions"))
     stored.SetHideFromEditors(True)
-    stored.SetAttribute("SpinalSeg.format", str(FORMAT))
+    stored.SetAttribute(_FORMAT, str(FORMAT))
     stored.SetAttribute(_SEGMENT, segment_id)
     stored.SetAttribute(_STRUCTURE, structure.key)
     stored.SetAttribute(_DOUBTS, "[]")
-    slicer.mrmlScene.AddNode(stored).SetNodeReferenceID(_SCAN_ROLE, scan.GetID())
+    slicer.mrmlScene.AddNode(stored).SetNodeReferenceID(SCAN_ROLE, scan.GetID())
     node.AddNodeReferenceID(_FRACTIONS_ROLE, stored.GetID())
     return Segment(node, segment_id)
 
@@ -218,5 +242,10 @@ def _drop_orphans() -> None:
 
 
 def remove_segmentation(node: Node) -> None:
+    """With its hidden volumes, and the discs, tables and plot that were made for it."""
+    roles = [node.GetNthNodeReferenceRole(index) for index in range(node.GetNumberOfNodeReferenceRoles())]
+    for role in (each for each in roles if each.startswith("SpinalSeg.") and each != SCAN_ROLE):
+        if owned := node.GetNodeReference(role):
+            slicer.mrmlScene.RemoveNode(owned)
     slicer.mrmlScene.RemoveNode(node)
     _drop_orphans()

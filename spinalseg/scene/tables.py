@@ -18,7 +18,10 @@ def owned_node(owner: Node, role: str, node_class: str) -> Node:
     return node
 
 
-def put_table(owner: Node, role: str, rows: Sequence[Mapping[str, object]]) -> Node:
+def put_table(
+    owner: Node, role: str, rows: Sequence[Mapping[str, object]], titles: Mapping[str, str] | None = None
+) -> Node:
+    """`titles` are shown in the place of the columns' names."""
     table = vtk.vtkTable()
     for name in rows[0] if rows else ():
         is_text = any(isinstance(row[name], str) for row in rows)
@@ -31,16 +34,22 @@ def put_table(owner: Node, role: str, rows: Sequence[Mapping[str, object]]) -> N
         table.AddColumn(column)
     node = owned_node(owner, role, "vtkMRMLTableNode")
     node.SetAndObserveTable(table)
+    for name, title in (titles or {}).items():
+        node.SetColumnTitle(name, title)
     node.SetUseColumnTitleAsColumnHeader(True)
     node.SetLocked(True)
     return node
 
 
+def chart_of(owner: Node) -> Node:
+    return owned_node(owner, "plot", "vtkMRMLPlotChartNode")
+
+
 def put_chart(owner: Node, profile_table: Node) -> Node:
     """Area against distance, with a marker for where the views are."""
-    chart = owned_node(owner, "plot", "vtkMRMLPlotChartNode")
+    chart = chart_of(owner)
     chart.SetXAxisTitle("Distance from the upper end (mm)")
-    chart.SetYAxisTitle("Area (mm2)")
+    chart.SetYAxisTitle("Area (mm²)")
     chart.SetLegendVisibility(False)
     for role, table, marker in (
         ("area", profile_table, "None"),

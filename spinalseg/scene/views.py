@@ -9,6 +9,7 @@ from spinalseg.scene.segments import put_beside
 
 _CURVE_ROLE = "SpinalSeg.centreLine"
 CURVE_STEP_MM = 10
+AROUND_MM = 35.0
 
 
 def show_scan(scan: Node) -> None:
@@ -23,10 +24,22 @@ def show_result(segmentation: Node, scan: Node, line: CentreLine) -> None:
     """`line` is in the scan's frame."""
     segmentation.CreateClosedSurfaceRepresentation()
     slicer.util.setSliceViewerLayers(background=scan)
-    jump_to(to_world(scan, line.at(line.length_mm / 2)))
+    points_world = to_world(scan, line.points_ras)
+    jump_to(points_world[len(points_world) // 2])
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        _zoom(view, points_world)
     layout = slicer.app.layoutManager()
     for index in range(layout.threeDViewCount if layout else 0):
         layout.threeDWidget(index).threeDView().resetFocalPoint()
+
+
+def _zoom(view: Node, points_world: np.ndarray) -> None:
+    """A view along the spine shows all of it, and a view across it shows its surroundings."""
+    plane, (width_mm, height_mm, depth_mm) = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()), view.GetFieldOfView()
+    offsets = abs((points_world - plane[:3, 3]) @ plane[:3, :3]).max(0)
+    wanted_mm = 2 * (AROUND_MM + offsets[:2] * (offsets.argmax() != 2))
+    zoom = float(max(wanted_mm / (width_mm, height_mm)))
+    view.SetFieldOfView(width_mm * zoom, height_mm * zoom, depth_mm)
 
 
 def put_centre_line(segmentation: Node, scan: Node, line: CentreLine) -> Node:

@@ -198,7 +198,7 @@ def disagreements(given: Sequence[Disc], found: Sequence[Disc]) -> list[str]:
             clashes.append(f"the point given as {disc.name} lies on no disc; the nearest is {nearest.name}")
         elif index is None and levels_off > 1 + np.linalg.norm(np.subtract(nearest.ras, disc.ras)) / LEAST_LEVEL_MM:
             clashes.append(f"the point given as {disc.name} lies near {nearest.label}")
-    return clashes
+    return clashes if len(clashes) <= 2 else [clashes[0], f"{len(clashes) - 1} more given discs disagree with the scan"]
 
 
 def _order_of_vertebrae(discs: Sequence[Disc], named: Sequence[Disc]) -> list[str]:
