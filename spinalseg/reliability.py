@@ -35,13 +35,12 @@ class Reliability:
         """As every table gives it."""
         return {"area_reliability": self.of_area, "diameter_ap_reliability": self.of_diameter_ap}
 
-
-def reliability_notices(grid: Grid) -> list[str]:
-    """One if any figure is unreliable."""
-    found = Reliability.of(grid)
-    if found.of_area == GOOD:
-        return []
-    voxels = f"The voxels measure {found.across_mm:.1f} mm across and {found.deep_mm:.1f} mm from front to back"
-    if found.of_diameter_ap == GOOD:
-        return [f"{voxels}, so the area is unreliable, but the front-to-back diameter is good."]
-    return [f"{voxels}, so the area and the diameters are unreliable."]
+    @property
+    def notices(self) -> list[str]:
+        """One if any figure is unreliable."""
+        if self.of_area == GOOD:
+            return []
+        voxels = f"The voxels measure {self.across_mm:.1f} mm across and {self.deep_mm:.1f} mm from front to back"
+        if self.of_diameter_ap == GOOD:
+            return [f"{voxels}, so the area is unreliable, but the front-to-back diameter is good."]
+        return [f"{voxels}, so the area and the diameters are unreliable."]

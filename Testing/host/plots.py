@@ -35,7 +35,7 @@ class PlotView:
                 np.concatenate(shown).max(0) * 1.05,
             )
             pen.rectangle((MARGIN_PX, MARGIN_PX, size[0] - MARGIN_PX, size[1] - MARGIN_PX), outline="grey")
-            pen.text((4, 12), f"{chart.GetYAxisTitle()}, 0 to {most[1]:.0f}", "black")
+            pen.text((4, 12), f"{chart.GetYAxisTitle().replace('²', '2')}, 0 to {most[1]:.0f}", "black")
             pen.text((MARGIN_PX, size[1] - 26), f"{chart.GetXAxisTitle()}, 0 to {most[0]:.0f}", "black")
             for points in shown:
                 places = MARGIN_PX + abs(points / most - (0, 1)) * (np.array(size) - 2 * MARGIN_PX)

@@ -9,7 +9,7 @@ from spinalseg.intensities import hounsfield_scale
 from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
-from spinalseg.reliability import reliability_notices
+from spinalseg.reliability import Reliability
 from spinalseg.results import Segmentation
 from spinalseg.structures import CANAL
 
@@ -38,7 +38,7 @@ def segment_canal(
     canal = finish_canal(scan, to_hu, rough, inside, outside, steps)
     with steps.step("Filling the mask", 0.88):
         fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
-    notices = [CANAL.note, *reading_notices(scan), *reliability_notices(scan.grid), *canal.notices]
+    notices = [CANAL.note, *reading_notices(scan), *Reliability.of(scan.grid).notices, *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
     ends = {"upper": str(canal.top), "lower": str(canal.bottom)}

@@ -13,7 +13,7 @@ from spinalseg.intensities import mr_scale
 from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
-from spinalseg.reliability import reliability_notices
+from spinalseg.reliability import Reliability
 from spinalseg.results import Segmentation
 from spinalseg.structures import CORD
 
@@ -90,7 +90,7 @@ class CordSession:
             cord.line,
             cord.reading.discs,
             cord.doubts,
-            self.notices + reliability_notices(self.grid) + cord.reading.notices,
+            self.notices + Reliability.of(self.grid).notices + cord.reading.notices,
             self.setup_seconds | steps.seconds,
             take_probes(self.scan, cord.line),
             provenance,

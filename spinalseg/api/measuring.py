@@ -14,7 +14,6 @@ from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, split_name
-from spinalseg.reliability import reliability_notices
 from spinalseg.results import Segmentation
 from spinalseg.spine.discs import Disc, discs_from_points
 from spinalseg.structures import CANAL, CORD, Structure
@@ -39,7 +38,7 @@ def measure_mask(
     own = load_mask(mask, label)
     profile = measure_profile(own.fractions)
     structure = own.structure or (CORD if profile.mean() < MAX_CORD_MM2 else None)
-    notices = tuple(dict.fromkeys([*own.notices, *reliability_notices(own.fractions.grid)]))
+    notices = tuple(dict.fromkeys([*own.notices, *profile.reliability.notices]))
     profile = replace(profile, structure=structure, notices=notices).with_doubts(own.doubts)
     if canal is not None:
         outer = load_mask(canal)

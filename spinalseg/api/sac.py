@@ -13,7 +13,7 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
-from spinalseg.reliability import reliability_notices
+from spinalseg.reliability import Reliability
 from spinalseg.results import AnnotatedMask, CordInside, Segmentation
 from spinalseg.structures import CORD, SAC
 
@@ -78,7 +78,7 @@ def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback
         sac.line,
         sac.reading.discs,
         sac.doubts,
-        session.notices + reliability_notices(session.grid) + sac.reading.notices,
+        session.notices + Reliability.of(session.grid).notices + sac.reading.notices,
         session.setup_seconds | steps.seconds,
         take_probes(session.scan, sac.line),
         provenance,

@@ -25,6 +25,7 @@ _FINE, _COARSE = len(RIBBON_OFFSETS_MM), len(RIBBON_OFFSETS_MM[::2])
 FEATURE_COUNT = (len(NEAR_RAYS) + 1) * _FINE + (len(FAR_RAYS) + len(FAR_SLICES_MM)) * (_COARSE + 1) + len(NEAR_RAYS) + 6
 PASSES = 4
 SHARP_EDGE_MM = 0.2
+LAST_STIFFNESS = 0.3  # Along the cord, once the edge is placed. More would round a compression off.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def refine_outline(
     offsets_mm, in_lesion = edge_offsets(image, tube)
     tube = Tube(tube.sections, tube.radii_mm + offsets_mm)
     tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) & ~in_lesion.any(1), pins, gap_mm))
-    radii = fit_radii(tube.radii_mm, np.where(in_lesion, 1e-4, weights), along=1.0 / gap_mm**2, around=0.004)
+    radii = fit_radii(tube.radii_mm, np.where(in_lesion, 1e-4, weights), along=LAST_STIFFNESS / gap_mm**2, around=0.004)
     return Outline(Tube(tube.sections, radii), blur_mm)
 
 

@@ -53,9 +53,8 @@ class DiscList(VTKObservationMixin):
         if any(node and _is_users_own(node) for node in lists) or not segment.discs:
             return
         node = owned_node(segment.node, "discs", "vtkMRMLMarkupsFiducialNode")
-        node.CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetSelectedColor(*_COLOUR)
-        node.GetDisplayNode().SetSliceProjection(True)
+        if not node.GetAttribute(_AS_FOUND):
+            _style(node)
         keep_with(segment.node)
         put_beside(node, segment.node)
         frames.set_points(node, as_points(segment.world_discs()))
@@ -112,6 +111,18 @@ class DiscList(VTKObservationMixin):
                     frames.set_points(self._node, as_points(renumbered))
         self._before = frames.read_points(self._node)
         self._on_changed()
+
+
+def _style(node: Node) -> None:
+    """Projected, so that one sagittal slice shows every disc. In an axial view they would all pile up."""
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    display.SetSelectedColor(*_COLOUR)
+    display.SetGlyphScale(1.8)
+    display.SetSliceProjection(True)
+    for view in slicer.util.getNodesByClass("vtkMRMLAbstractViewNode"):
+        if not view.IsA("vtkMRMLSliceNode") or abs(view.GetSliceToRAS().GetElement(2, 2)) < 0.7:
+            display.AddViewNodeID(view.GetID())
 
 
 def keep_with(segmentation: Node) -> None:

@@ -132,7 +132,9 @@ class MeasureSection(VTKObservationMixin):
         if kind != "stretch":
             lines.append(summary(profile, narrowings))
         doubts = dict.fromkeys([*profile.disc_doubts, *stretch.doubts])
-        ui.measureLabel.text = "\n".join([" ".join(lines), *(_("Doubt: ") + doubt for doubt in doubts)])
+        ui.measureLabel.text = "\n".join(
+            [" ".join(lines + profile.reliability.notices), *(_("Doubt: ") + doubt for doubt in doubts)]
+        )
         tables.put_chart(segment.node, tables.put_table(segment.node, "profile", profile.rows()))
         self._shown, self._is_filling = _Shown(segment, profile, rows), True
         ui.measureTable.setMRMLTableNode(tables.put_table(segment.node, "measures", *readable(rows)))
