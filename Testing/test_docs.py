@@ -13,6 +13,9 @@ import pytest
 import spinalseg
 from spinalseg.cli.demo import run_demo
 from spinalseg.phantoms import CtPhantom, MrPhantom
+from spinalseg import Points
+from spinalseg.io.seeds import write_points
+from support.study import add_scan
 from support.cases import lay_out
 from support.checks import CHECKOUT, HOST, read_csv
 from support.dicom import write_series
@@ -55,6 +58,14 @@ def run(kind, code, console):
 def test_the_snippets_run(page, console, demo, ct):
     shutil.copytree(demo, "demo")
     write_series(ct.scan, Path("planning-ct"))
+    if page.name == "walkthroughs.md":
+        spinalseg.export(ct.truth, "planning-ct", "clinic.dcm", name="Canal_Clinic")
+        for session, name in enumerate(("phantom-mr", "phantom-mr-later")):
+            scan = add_scan(
+                "bids", "01", session, spinalseg.read_volume(f"demo/{name}.nii.gz"), AcquisitionDate=f"202{session}0101"
+            )
+            discs = Points.of([(0, 12, 18)], ("C2-C3",))
+            write_points(discs, scan.with_name(scan.name.replace(".nii.gz", "_discs.mrk.json")))
     if page.name == "training.md":
         lay_out("ct", [CtPhantom(spacing_mm=(1.3,) * 3)])
         lay_out("mr", [MrPhantom(size_mm=(56, 72, 50))])
@@ -63,7 +74,8 @@ def test_the_snippets_run(page, console, demo, ct):
     if page.name == "walkthroughs.md":
         areas = [float(read_csv(name)[0]["area_mm2"]) for name in ("cohort/results.csv", "area.csv")]
         assert areas == pytest.approx([75.4] * 2, rel=0.02)
-        assert float(read_csv("change.csv")[0]["change_percent_per_year"]) == pytest.approx(-2, abs=0.5)
+        for name in ("change.csv", "study/changes.csv"):
+            assert float(read_csv(name)[0]["change_percent_per_year"]) == pytest.approx(-2, abs=0.5)
         assert [float(row["s_mm"]) for row in read_csv("narrowings.csv")] == pytest.approx([0], abs=1.5)
         point = np.array([(11.0, -4, 14)])
         before, after = (

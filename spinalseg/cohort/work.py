@@ -158,7 +158,7 @@ def _segment_and_measure(
         (folder / FRACTIONS, known.fractions, True),
     ):
         masks.write_mask(mask, path, record | {"settings": record["settings"] | {"soft": is_soft}})
-    profile = api.measure_mask(replace(known, discs=()))
+    profile = api.measure_mask(replace(known, discs=(), cord_inside=None))
     doubts = list(map(str, profile.doubts))
     if not is_corrected and any((folder / "").glob("edited-*")):
         doubts.insert(0, "a mask that was edited in the case's folder is kept there, but is not measured")

@@ -100,11 +100,11 @@ class DiscList(VTKObservationMixin):
         if self._is_dragging or self._node is None or not slicer.mrmlScene.IsNodePresent(self._node):
             return
         now = frames.read_points(self._node)
-        if _text_of(now) == _text_of(self._before):
+        entries, before = _entries(now), _entries(self._before)
+        if entries == before:
             return
-        before = _text_of(self._before).split("|")
-        edited = [row for row, entry in enumerate(_text_of(now).split("|")) if entry not in before]
-        if len(edited) == 1 and len(now):
+        edited = [row for row, entry in enumerate(entries) if entry not in before]
+        if len(edited) == 1:
             with suppress(Refusal):  # A label that names no disc is reported when the list is measured.
                 (disc,) = discs_from_points(Points.of(now.ras[edited], (now.labels[edited[0]],)))
                 if renumbered := corrected(self._known(), disc):
@@ -137,9 +137,9 @@ def _is_users_own(node: Node) -> bool:
 
 def _local_text(node: Node) -> str:
     labels = tuple(map(node.GetNthControlPointLabel, range(node.GetNumberOfControlPoints())))
-    return _text_of(Points.of(slicer.util.arrayFromMarkupsControlPoints(node), labels))
+    return "; ".join(_entries(Points.of(slicer.util.arrayFromMarkupsControlPoints(node), labels)))
 
 
-def _text_of(points: Points) -> str:
-    """An entry for each point, which is the same for as long as nobody has touched it."""
-    return "|".join(f"{label} {(place.round(2) + 0.0).tolist()}" for label, place in zip(points.labels, points.ras))
+def _entries(points: Points) -> list[str]:
+    """One for each point, which is the same for as long as nobody has touched it."""
+    return [f"{label} {(place.round(2) + 0.0).tolist()}" for label, place in zip(points.labels, points.ras)]
