@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 import spinalseg
-from spinalseg.cli.demo import run_demo
-from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg import Points
+from spinalseg.cli.demo import run_demo
 from spinalseg.io.seeds import write_points
-from support.study import add_scan
+from spinalseg.phantoms import CtPhantom, MrPhantom
 from support.cases import lay_out
 from support.checks import CHECKOUT, HOST, read_csv
 from support.dicom import write_series
+from support.study import add_scan
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
