@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 import time
+from concurrent.futures import CancelledError, Executor, Future
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pydicom
 import pytest
 
 import spinalseg
-from spinalseg.cohort import work
+from spinalseg.cohort import executors, work
 from spinalseg.cohort.discover import find_cohort
 from spinalseg.cohort.store import Batch, CaseFolder
 from spinalseg.io.masks import write_volume
@@ -194,3 +195,12 @@ def test_a_cluster_that_closes_midway_gives_a_refusal(console, small):
     with pytest.raises(spinalseg.Refusal, match="closed before"):
         spinalseg.run_batch("cord", ["."], "out", scheduler=cluster.scheduler_address)
     closer.join()
+
+
+def test_a_task_that_a_closing_cluster_never_answers_does_not_hang_the_batch():
+    class Silent(Executor):
+        def submit(self, *_):
+            return Future()
+
+    with pytest.raises(CancelledError):
+        list(executors._on_lanes(print, ["case"], Silent, 1, is_open=lambda: False))

@@ -20,6 +20,7 @@ from typing import TypeVar
 from spinalseg.errors import Refusal
 
 Task = TypeVar("Task")
+_POLL_SECONDS = 1.0
 _THREAD_LIMITS = (
     "OPENBLAS_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -33,8 +34,8 @@ def run_all(
 ) -> Iterator[tuple[Task, BaseException | None]]:
     """Yields each task as it ends, with what killed its worker, if anything did. With no jobs, they run here."""
     if scheduler:
-        with _cluster(scheduler) as (executor, slots):
-            yield from _on_lanes(work, tasks, lambda: executor, slots)
+        with _cluster(scheduler) as (executor, slots, is_open):
+            yield from _on_lanes(work, tasks, lambda: executor, slots, is_open)
     elif jobs:
         with _one_thread_each():
             yield from _on_lanes(work, tasks, _worker, jobs)
@@ -45,9 +46,16 @@ def run_all(
 
 
 def _on_lanes(
-    work: Callable[[Task], None], tasks: Iterable[Task], new_lane: Callable[[], Executor], count: int
+    work: Callable[[Task], None],
+    tasks: Iterable[Task],
+    new_lane: Callable[[], Executor],
+    count: int,
+    is_open: Callable[[], bool] = lambda: True,
 ) -> Iterator[tuple[Task, BaseException | None]]:
-    """Each lane runs one task at a time, so a worker that dies takes only its own task with it."""
+    """Each lane runs one task at a time, so a worker that dies takes only its own task with it.
+
+    A task that is handed to a cluster just as it closes never ends, so `is_open` is asked while waiting.
+    """
     idle, waiting = [new_lane() for _ in range(count)], list(tasks)[::-1]
     running: dict[Future[None], tuple[Task, Executor]] = {}
     try:
@@ -59,13 +67,16 @@ def _on_lanes(
                     waiting.pop()
                 except BrokenExecutor:
                     idle.append(new_lane())
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
+            if not done and not is_open():
+                raise CancelledError
+            for future in done:
                 task, lane = running.pop(future)
                 idle.append(lane)
                 yield task, future.exception()
     finally:
         for lane in {*idle, *(lane for _, lane in running.values())}:
-            lane.shutdown()
+            lane.shutdown(wait=is_open())
 
 
 def _worker() -> Executor:
@@ -97,7 +108,7 @@ def _one_thread_each() -> Iterator[None]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def _cluster(address: str) -> Iterator[tuple[Executor, int, Callable[[], bool]]]:
     if find_spec("distributed") is None:
         raise Refusal('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"')
     from distributed import Client
@@ -108,7 +119,8 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         raise Refusal(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
     try:
         with client:
-            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+            slots = max(sum(client.nthreads().values()), 1)
+            yield client.get_executor(pure=False), slots, lambda: client.status not in ("closing", "closed")
     except Refusal:
         raise
     except Exception as error:  # What Dask raises depends on the call that the closing interrupts.
