@@ -51,6 +51,7 @@ class SpinalCanalSegLogic(ScriptedLoadableModuleLogic):
         points: Any = None,
         segmentation: Any = None,
         *,
+        refine: bool = True,
         model: str | None = None,
         progress: ProgressCallback | None = None,
     ) -> "Placed":
@@ -58,10 +59,11 @@ class SpinalCanalSegLogic(ScriptedLoadableModuleLogic):
 
         :param points: optional; those labelled "outside" push the canal away, and all others pull it
         :param segmentation: a new node is made if this is None
+        :param refine: False gives the random walker's own mask, as the paper has it
         """
         from spinalseg.scene import jobs
 
-        return jobs.segment_canal(volume, points, segmentation, model, progress)
+        return jobs.segment_canal(volume, points, segmentation, refine, model, progress)
 
 
 class SpinalCanalSegTest(ScriptedLoadableModuleTest):

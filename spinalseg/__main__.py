@@ -1,4 +1,6 @@
-from spinalseg.cli import main
+"""Lets `python -m spinalseg` stand for the `spinalseg` program."""
+
+from spinalseg.cli.console import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run()

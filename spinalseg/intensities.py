@@ -128,7 +128,7 @@ def _is_in_hu(values: Array, strict: bool) -> bool:
         return False
     if share(-1030, -800) > 0.01 and density(-1030, -800) > 4 * valley:
         return True
-    # With no air, soft tissue must be the highest peak. A signed MR's is its air, which lies evenly round zero.
+    # With no air, soft tissue must be the highest peak. A signed MR's is its air, which lies evenly around zero.
     if soft_tissue < max(10 * valley, 0.75 * density(-15, 15), 1.1 * density(-65, -15)):
         return False
     if strict:

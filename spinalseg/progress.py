@@ -39,11 +39,13 @@ class Progress:
 
 def on_two_cores(work: Callable[[Part], Answer], parts: Sequence[Part], progress: Progress) -> list[Answer]:
     """For array work, which frees the interpreter. Progress is reported from the calling thread only."""
-    if len(parts) == 1:
-        return [work(parts[0])]
-    answers: list[Answer] = []
-    with ThreadPoolExecutor(2) as pool:
-        for start in range(0, len(parts), 2):  # In pairs, so that Cancel never waits for a queue.
-            answers += pool.map(work, parts[start : start + 2])
+    if len(parts) < 2:
+        return [work(part) for part in parts]
+    pool, answers = ThreadPoolExecutor(2), []
+    try:
+        for answer in pool.map(work, parts):
+            answers.append(answer)
             progress.tick()
+    finally:
+        pool.shutdown(cancel_futures=True)  # So Cancel never waits for the queue.
     return answers

@@ -49,7 +49,7 @@ class AnnotatedMask:
     discs: tuple[Disc, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     notices: tuple[str, ...] = ()
-    probes: Array | None = None
+    fingerprint: Array | None = None
     cord_inside: CordInside | None = None
     origin: Origin = Origin.ELSEWHERE
 
@@ -61,7 +61,7 @@ class AnnotatedMask:
 
         discs = tuple(replace(disc, ras=moved(disc.ras)) for disc in self.discs)
         doubts = tuple(replace(doubt, centre_ras=moved(doubt.centre_ras)) for doubt in self.doubts)
-        return replace(self, discs=discs, doubts=doubts, probes=None, cord_inside=None)
+        return replace(self, discs=discs, doubts=doubts, fingerprint=None, cord_inside=None)
 
     def record(self) -> dict[str, Any]:
         return {
@@ -72,7 +72,7 @@ class AnnotatedMask:
             "discs": [disc.record() for disc in self.discs],
             "doubts": [asdict(doubt) for doubt in self.doubts],
             "notices": list(self.notices),
-            "probes": _as_lines(self.probes),
+            "probes": _as_lines(self.fingerprint),
             **({"cord": self.cord_inside.record()} if self.cord_inside else {}),
         }
 
@@ -81,13 +81,13 @@ class AnnotatedMask:
 class Segmentation:
     structure: Structure
     grid: Grid  # The scan's.
-    fractions: Volume  # Each voxel's share inside, on the part of the grid round the structure.
+    fractions: Volume  # Each voxel's share inside, on the part of the grid around the structure.
     line: CentreLine
     discs: tuple[Disc, ...]  # All that the scan shows, from the top down.
     doubts: list[Doubt]
     notices: list[str]
     seconds: dict[str, float]
-    probes: Array
+    fingerprint: Array
     provenance: dict[str, Any] = field(default_factory=dict)  # Model, settings and seeds.
     cord: "Segmentation | None" = None  # In a sac that holds one.
     cord_inside: CordInside | None = None
@@ -107,7 +107,7 @@ class Segmentation:
             self.discs,
             tuple(self.doubts),
             tuple(self.notices),
-            self.probes,
+            self.fingerprint,
             self.cord_inside,
             Origin.AUTOMATIC,
         )

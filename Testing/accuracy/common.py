@@ -63,7 +63,7 @@ def doubt_rows(scored, wrong_below):
 
 
 def spoiled(scan, reference, faults, rng):
-    """Each fault in turn, on 25 mm round a labelled slice."""
+    """Each fault in turn, on 25 mm around a labelled slice."""
     scan = scan.upright()
     heights = scan.grid.to_ijk(reference.grid.to_ras(np.argwhere(reference.voxels > 0.5)))[:, 2]
     for fault in faults:

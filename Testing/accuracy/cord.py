@@ -53,7 +53,7 @@ def corridor_loss(session, seeds):
 def off_centre(scan, label):
     """Cropped to end 8 mm from the cord on its left and behind."""
     scan = scan.upright()
-    box = scan.grid.box_round(label.grid.to_ras(np.argwhere(label.voxels > 0.5)), 8)
+    box = scan.grid.box_around(label.grid.to_ras(np.argwhere(label.voxels > 0.5)), 8)
     return scan.cropped((slice(box[0].start, None), slice(box[1].start, None), slice(None)))
 
 

@@ -54,7 +54,7 @@ def slabs(scan, truth):
     scan, names = scan.upright(), list(truth)
     for first in range(0, len(names) - CROP_DISCS + 1, 2):
         part = {name: truth[name] for name in names[first : first + CROP_DISCS]}
-        yield scan.cropped((slice(None), slice(None), scan.grid.box_round(np.array(list(part.values())), 10)[2])), part
+        yield scan.cropped((slice(None), slice(None), scan.grid.box_around(np.array(list(part.values())), 10)[2])), part
 
 
 def by_person(verdicts):

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 from skimage.segmentation import random_walker
@@ -11,10 +12,11 @@ from accuracy.common import table
 from benchmark.timing import CONSOLE, click_seconds, cost, host, panel_on, seconds
 from spinalseg import models
 from spinalseg.canal.boosting import Pyramid
-from spinalseg.canal.method import detect
+from spinalseg.canal.detection import detect
 from spinalseg.canal.walk import EDGE_HU, walk_canal
 from spinalseg.cord import path as cord_path
-from spinalseg.cord.search import Graph, minimal_path
+from spinalseg.cord.search import minimal_path
+from spinalseg.geometry.points import NO_CLICKS
 from spinalseg.geometry.resample import regrid
 from spinalseg.geometry.volume import Grid, binary
 from spinalseg.intensities import hounsfield_scale
@@ -25,7 +27,6 @@ from support.graphs import dijkstra_cost, explicit
 
 READ = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1])"
 READ_AND_WRITE = READ + "; s.WriteImage(s.Image(i.GetSize(), s.sitkUInt8), 'floor.nii.gz', True)"
-NONE = np.empty((0, 3))
 GRAPH_SLICES = 24  # About 400 million edges: 5 GB, and several times that while they are built.
 
 
@@ -55,11 +56,11 @@ def whole_command(verb, image, seeds=None):
 def cascade_against_scikit_image(image):
     scan = spinalseg.read_volume(image)
     model = models.shipped("canal").build(Pyramid.from_arrays)
-    found = detect(regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan)), model, NONE, NONE, Progress())
+    found = detect(regrid(scan.upright(), [2.0] * 3, hounsfield_scale(scan)), model, NO_CLICKS, Progress())
     hu = found.hu.voxels.astype(float)
-    labels = np.where(found.probability > 0.9, 1, 2 * (hu > 200))
+    labels = np.where(found.probability.placed_on(found.hu.grid).voxels > 0.9, 1, 2 * (hu > 200))
     beta = 1 / EDGE_HU**2 * 10 * hu.std()
-    ours = seconds(lambda: list(walk_canal(found.hu, found.probability, found.track.points, NONE, NONE)))
+    ours = seconds(lambda: list(walk_canal(found.hu, found.probability, found.track_ras, NO_CLICKS)))
     return ratio(
         "The cascade, against one scikit-image walk",
         ours,
@@ -73,7 +74,7 @@ def search_against_dijkstra(image, seeds):
     spinalseg.segment_cord(image, seeds)
     cord_path.minimal_path = minimal_path
     rows = slice(40, 40 + GRAPH_SLICES)
-    graph = Graph(graphs[0].costs[rows], graphs[0].corners[rows], graphs[0].move_costs, graphs[0].lattice)
+    graph = replace(graphs[0], costs=graphs[0].costs[rows], corners=graphs[0].corners[rows])
     written_out, start = explicit(graph), time.perf_counter()
     theirs, took = dijkstra_cost(written_out), time.perf_counter() - start
     assert abs(minimal_path(graph, Progress()).cost - theirs) < 1e-3

@@ -26,7 +26,7 @@ def test_haar_values_equal_brute_force_sums(template):
     ]
 
 
-def test_sums_stay_exact_where_the_integral_wraps_round():
+def test_sums_stay_exact_where_the_integral_wraps_around():
     widest = PLACEMENTS.index((28, 0))
     values = IntegralImage(np.full((170, 170, 170), 600)).evaluate(
         Features.from_codes(np.array([[0, *[widest] * 3]])), np.array([[169] * 3])

@@ -59,6 +59,6 @@ def test_segmenting_the_cord_imports_nothing_that_slicer_lacks():
         "import sys, spinalseg, spinalseg.cli.commands, spinalseg.cohort.run; "
         "from spinalseg.phantoms import EXAMPLE_MR;"
         "spinalseg.measure_mask(spinalseg.segment_cord(EXAMPLE_MR.render().scan));"
-        "print({'sklearn', 'torch', 'pyamg', 'matplotlib', 'nibabel', 'skimage'} & set(sys.modules))"
+        "print({'sklearn', 'torch', 'matplotlib', 'nibabel', 'skimage'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=CHECKOUT, text=True).strip() == "set()"

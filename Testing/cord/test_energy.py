@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spinalseg.cord import energy, shapes
+from spinalseg.cord import energy, paper_energy, shapes
 from spinalseg.cord.shapes import HALF_SIZE, SIZE, ShapeModel
 
 
@@ -28,10 +28,14 @@ def test_the_model_has_343_valid_shapes_whose_first_mode_is_size(model):
 
 def test_both_terms_equal_equations_four_and_five(model):
     image, limits = np.random.default_rng(1).random((1, *SIZE), np.float32), np.array([0.28, 0.29], np.float32)
-    costs = energy.paper_energy(image, model.shapes, limits, True).in_corridor(np.array([HALF_SIZE]), (1, 1)).ravel()
+    terms = (
+        energy.LinearTerm(image, paper_energy.gradient_kernels(model.shapes)),
+        energy.SpreadTerm(image, paper_energy.mean_kernels(model.shapes), limits),
+    )
+    costs = energy.Energy(terms, move_weight=0).in_corridor(np.array([HALF_SIZE]), (1, 1)).ravel()
     for index in range(100, 250, 13):
         shape = model.shapes[index]
-        edge = np.hypot(*np.gradient(shape)) > energy.STRONG_EDGE
+        edge = np.hypot(*np.gradient(shape)) > energy.ENERGY.strong_edge
         edge[[0, -1]] = edge[:, [0, -1]] = False
         inwards = (np.indices(SIZE) * shape).sum((1, 2), keepdims=True) / shape.sum() - np.indices(SIZE)
         gradient_term = -(np.gradient(image[0]) * inwards / (np.hypot(*inwards) + 1e-9)).sum(0)[edge].mean()

@@ -37,10 +37,45 @@ def test_slices_eighteen_millimetres_apart():
 
 
 @pytest.mark.parametrize("contrast", ["T1", "T2"])
-def test_the_papers_energy_decides_the_polarity_itself(contrast):
-    """On a short stretch: given room, this energy leaves a T1 cord for the brighter fat behind it."""
-    phantom, result = segmented({"contrast": contrast, "size_mm": (56, 80, 16)}, energy="paper", refine=False)
-    assert spinalseg.evaluate(result, phantom.truth).dice > 0.85
+def test_the_papers_energy_follows_a_whole_cord_and_decides_the_polarity_itself(contrast):
+    phantom, result = segmented({"contrast": contrast}, energy="paper", refine=False)
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.88
+    assert not result.doubts
+
+
+def test_the_papers_energy_needs_no_seeds():
+    phantom = MrPhantom("T1").render()
+    assert (
+        spinalseg.evaluate(spinalseg.segment_cord(phantom.scan, energy="paper", refine=False), phantom.truth).dice
+        > 0.88
+    )
+
+
+def test_an_unrefined_path_is_doubted_where_its_own_mask_is_wrong():
+    """No shape of the model is as flat as this cord, though the refinement can follow it."""
+    options = {"squeezes": ((-5, 3), (0, 3), (5, 3)), "cord_mm": (17, 8)}
+    assert "weak contrast" in reasons_at(segmented(options, energy="paper", refine=False)[1], 0)
+
+
+def test_the_path_is_carried_past_a_ghost_which_is_doubted():
+    phantom = MrPhantom(bow_mm=0).render()
+    scan = phantom.scan.upright()
+    voxels, is_hit = scan.voxels.astype(float), abs(scan.grid.to_ras(np.indices(scan.grid.shape)[:, 0, 0].T)[:, 2]) < 12
+    voxels[..., is_hit] = 0.45 * voxels[..., is_hit] + 0.55 * np.roll(voxels[..., is_hit], 8, 1)
+    result = spinalseg.segment_cord(scan.with_voxels(voxels), phantom.line.points_ras[[0, -1]])
+    assert max(phantom.line.locate(point)[1] for point in result.line.points_ras) < 1
+    assert spinalseg.evaluate(result, phantom.truth).dice > 0.96
+    assert (reasons_at(result, 0), reasons_at(result, 30)) == ({"ghost"}, set())
+
+
+def test_a_moved_seed_gives_what_a_fresh_session_would(mr):
+    session, line = spinalseg.CordSession(mr.scan), mr.line
+    session.segment(line.at([10, line.length_mm - 10]))
+    for moved_mm in (12, 45):
+        seeds = line.at([moved_mm, line.length_mm - 10])
+        assert np.array_equal(
+            session.segment(seeds).mask(True).voxels, spinalseg.segment_cord(mr.scan, seeds).mask(True).voxels
+        )
 
 
 def test_t1_and_t2_give_one_area():

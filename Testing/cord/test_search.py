@@ -13,13 +13,15 @@ def test_the_cost_equals_dijkstras_on_the_explicit_graph(seed):
     costs = rng.normal(size=(slices, *rng.integers(2, 5, 2), np.prod(lattice))).astype(np.float32)
     costs[rng.random(costs.shape[:3]) < 0.15] = np.inf
     moves = np.array([0, 0.2, 0.9])[: rng.integers(2, 4)]
-    graph = Graph(costs, rng.integers(-1, 2, (slices, 2)).cumsum(0), moves, lattice)
+    graph = Graph(costs, rng.integers(-1, 2, (slices, 2)).cumsum(0), moves, lattice, shape_cost=rng.choice([0, 0.3]))
     path, expected = minimal_path(graph, Progress()), dijkstra_cost(explicit(graph))
     assert (path.cost if path else np.inf) == pytest.approx(expected, abs=1e-4)
     if path:
         visited = costs[np.arange(slices), *(path.pixels - graph.corners).T, path.shapes]
-        assert visited.sum() + moves[abs(np.diff(path.pixels, axis=0))].sum() == pytest.approx(expected, abs=1e-4)
-        assert abs(np.diff(np.unravel_index(path.shapes, lattice))).max() <= 1
+        changes = abs(np.diff(np.unravel_index(path.shapes, lattice)))
+        steps = moves[abs(np.diff(path.pixels, axis=0))].sum() + graph.shape_cost * changes.sum()
+        assert visited.sum() + steps == pytest.approx(expected, abs=1e-4)
+        assert changes.max() <= 1
 
 
 def test_there_is_no_path_through_a_closed_slice():

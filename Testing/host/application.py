@@ -101,7 +101,7 @@ class Host:
         return widget
 
     def click(self, button):
-        """With the mouse, so a disabled button does nothing. A collapsed section round it is opened first."""
+        """With the mouse, so a disabled button does nothing. A collapsed section around it is opened first."""
         parent = unwrap(button)
         while parent := parent.parent():
             if getattr(parent, "values", {}).get("collapsed"):

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 import spinalseg
 from spinalseg import Volume, read_volume
+from spinalseg.geometry.affines import shifted
 from spinalseg.geometry.resample import onto, world_grid
 from spinalseg.geometry.volume import Grid
 from spinalseg.io.masks import write_volume
@@ -48,7 +49,7 @@ def test_an_oblique_header(sample, degrees):
     assert_same(moved(result.fractions, np.linalg.inv(turn)), sample.clean)
 
 
-def test_an_oblique_grid_round_upright_anatomy(samples, mr):
+def test_an_oblique_grid_around_upright_anatomy(samples, mr):
     sample, turn = samples("phantom-mr"), turned((0, 0, 45))
     grid = world_grid(moved(sample.scan, np.linalg.inv(turn)).grid.corners_ras(), 0.8)
     result = sample.segment(onto(sample.scan, Grid(grid.shape, turn @ grid.ijk_to_ras), order=3))
@@ -60,7 +61,7 @@ def test_an_axial_slab_angled_to_the_cord_needs_no_seeds(data, degrees):
     scan = read_volume(data / "mr/errsm18_t2/image.nii.gz")
     whole = spinalseg.segment_cord(scan)
     slab_to_ras = turned((degrees, 0, 0), whole.line.at(50)) @ np.diag([0.6, 0.6, 3, 1])
-    slab = Grid((80, 120, 15), Grid((), slab_to_ras).shifted((-40, -60, -7)))
+    slab = Grid((80, 120, 15), shifted(slab_to_ras, (-40, -60, -7)))
     found = spinalseg.measure_mask(spinalseg.segment_cord(onto(scan, slab, order=3)))
     heights_mm, expected = found["s_mm"][found.whole > 0], spinalseg.measure_mask(whole)
     assert np.ptp(heights_mm) > 30
@@ -123,15 +124,13 @@ def test_a_gantry_tilt_is_honoured(console, ct_sample, stored_as):
     )
 
 
-def test_a_tiny_crop_with_seeds_on_its_outer_slices(request, mr_sample):
+def test_a_tiny_crop_with_seeds_on_its_outer_slices(mr_sample):
     scan, centre = mr_sample.scan.upright(), mr_sample.clean.line.at(25)
     half = np.rint(np.array([12, 12, 6]) / scan.grid.spacing_mm).astype(int)
     crop = scan.cropped(tuple(slice(c - h, c + h) for c, h in zip(np.rint(scan.grid.to_ijk(centre)).astype(int), half)))
     result = spinalseg.segment_cord(crop, [(*centre[:2], height) for height in crop.grid.corners_ras()[:2, 2]])
     remains = onto(mr_sample.clean.fractions, crop.grid)
     assert spinalseg.evaluate(result, remains).dice >= 0.98
-    if "real-mr" in request.node.name:  # See the limits in docs/inputs.md.
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the area is 1.4 % larger"))
     assert area(result) == pytest.approx(area(remains), rel=0.01)
 
 

@@ -27,7 +27,7 @@ def spiked(voxels):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_values_that_are_not_finite_round_the_body(console, sample, value):
+def test_values_that_are_not_finite_around_the_body(console, sample, value):
     scan = sample.scan.upright()
     write_volume(scan.with_voxels(with_corners(scan.voxels, value).astype(np.float32)), "scan.nrrd")
     console(sample.verb, "scan.nrrd", "-o", "mask.nrrd", "--soft", *sample.options)
@@ -106,7 +106,7 @@ def test_a_dark_eight_bit_mr_is_not_taken_for_a_label_map(data):
 def test_a_ct_cropped_until_it_holds_no_air(data, case):
     scan = spinalseg.read_volume(data / f"ct/{case}-detail/image.nii.gz")
     whole = spinalseg.segment_canal(scan)
-    crop = scan.cropped(scan.grid.box_round(whole.line.at(whole.line.length_mm / 2 + np.array([-8, 8])), 22))
+    crop = scan.cropped(scan.grid.box_around(whole.line.at(whole.line.length_mm / 2 + np.array([-8, 8])), 22))
     assert spinalseg.evaluate(spinalseg.segment_canal(crop), onto(whole.fractions, crop.grid)).dice > 0.95
 
 

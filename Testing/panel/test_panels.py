@@ -342,12 +342,16 @@ def test_reviewing_a_batch(host, console, mr):
     assert read_csv("out/results.csv") == table
 
 
-@pytest.mark.parametrize("consent", [False, True])
-def test_pyamg_is_installed_only_with_consent(host, monkeypatch, consent):
-    calls, host.answer = [], consent
-    monkeypatch.setattr(slicer.util, "pip_install", calls.append)
-    host.click(opened(host, "canal")[1].installButton)
-    assert (len(host.dialogs), len(calls)) == (1, consent)
+def test_the_papers_own_canal_is_a_choice(host):
+    _, ui = opened(host, "canal")
+    host.click(ui.exampleButton)
+    ui.refineChoice.checked = False
+    host.click(ui.applyButton)
+    coarse = slicer.util.arrayFromSegmentBinaryLabelmap(ui.segmentationChoice.currentNode(), "SpinalCanal").sum()
+    ui.refineChoice.checked = True
+    host.click(ui.applyButton)
+    refined = slicer.util.arrayFromSegmentBinaryLabelmap(ui.segmentationChoice.currentNode(), "SpinalCanal").sum()
+    assert 0.5 * refined < coarse < 0.95 * refined  # The walk stops short of the bone.
 
 
 def test_the_host_refuses_what_slicer_lacks(host):

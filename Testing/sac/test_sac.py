@@ -60,7 +60,7 @@ def test_a_waist_from_the_sides_is_a_dip_in_area_alone():
     assert narrowing.area_mm2 == pytest.approx(least(phantom.sac, "area_mm2"), rel=0.08)
 
 
-def test_a_cord_with_no_fluid_round_it_is_not_taken_for_a_void():
+def test_a_cord_with_no_fluid_around_it_is_not_taken_for_a_void():
     cord = spinalseg.segment_cord(MrPhantom(squeezes=((0, 4),), pinches=((0, 12),)).render().scan)
     assert least(cord, "diameter_ap_mm") == pytest.approx(4, abs=0.7)
     assert "signal void" not in reasons_at(cord, 0)

@@ -139,22 +139,22 @@ def test_the_modules_self_test(host, name, capsys):
 def test_installing_pins_what_slicer_came_with(host, monkeypatch):
     calls = []
     monkeypatch.setattr(slicer.util, "pip_install", lambda words: calls.append((words, Path(words[-1]).read_text())))
-    install.install("pyamg")
+    install.install("scikit-learn")
     ((words, pins),) = calls
-    assert words[:3] == ["pyamg", "--only-binary=:all:", "-c"]
+    assert words[:3] == ["scikit-learn", "--only-binary=:all:", "-c"]
     assert {f"{name}=={metadata.version(name)}" for name in ("numpy", "scipy", "SimpleITK", "vtk", "pydicom")} <= set(
         pins.split()
     )
 
 
-@pytest.mark.parametrize(("flags", "expected"), [([], []), (["--install-dependencies"], ["pyamg"])])
+@pytest.mark.parametrize(("flags", "expected"), [([], []), (["--install-dependencies"], ["scikit-learn"])])
 def test_batch_mode_installs_only_when_asked(host, console, monkeypatch, flags, expected):
     from spinalseg.scene import batch
 
     installed = []
     monkeypatch.setattr(batch, "find_spec", lambda name: None)
     monkeypatch.setattr(install, "install", installed.append)
-    assert batch.run(["canal", "missing.nii", "-o", "mask.nii", *flags]) == 1
+    assert batch.run(["train", "cord", "missing", "-o", "model.npz", *flags]) == 1
     assert installed == expected
 
 

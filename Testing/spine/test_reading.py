@@ -116,7 +116,7 @@ def test_levels_refuses_a_scan_with_no_spine_and_a_wrong_suffix(console, data):
 
 def test_a_crop_that_hides_every_anchor_gives_guesses_and_a_measure_there_is_doubted(console, data, landmarks):
     scan, discs = spinalseg.read_volume(data / "ct/lung1-002/image.nii.gz"), landmarks["ct/lung1-002"]["discs_ras_mm"]
-    write_volume(scan.cropped(scan.grid.box_round(np.array([discs["T5-T6"], discs["T7-T8"]]), 35)), "crop.nii")
+    write_volume(scan.cropped(scan.grid.box_around(np.array([discs["T5-T6"], discs["T7-T8"]]), 35)), "crop.nii")
     console("canal", "crop.nii", "-o", "mask.nii", "--soft")
     found = json.loads(Path("mask.json").read_text())["discs"]
     assert [disc["is_guess"] for disc in found] == [True] * len(found)

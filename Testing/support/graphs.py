@@ -14,14 +14,16 @@ def explicit(graph):
     shift = 1 - float(graph.costs.min())
     costs = graph.costs.reshape(slices, -1).astype(float) + shift
     weights = np.indices(graph.lattice).reshape(len(graph.lattice), -1).T
-    alike = sparse.csr_matrix(abs(weights[:, None] - weights).max(-1) <= 1)
+    changes = abs(weights[:, None] - weights)
+    # A Kronecker product multiplies, so prices go in as exponents, where they add.
+    alike = sparse.csr_matrix((changes.max(-1) <= 1) * np.exp(graph.shape_cost * changes.sum(-1)))
     pixels, prices = np.indices((width, depth)).reshape(2, -1).T, np.append(graph.move_costs, np.inf)
     rows = [sparse.csr_matrix(costs[:1])]
     for k in range(1, slices):
         steps = abs(pixels + graph.corners[k] - pixels[:, None] - graph.corners[k - 1])
         moves = prices[np.minimum(steps, len(prices) - 1)].sum(-1)
-        layer = sparse.kron(sparse.csr_matrix(np.where(np.isfinite(moves), moves + 1, 0)), alike, "csr")
-        layer.data += costs[k][layer.indices] - 1
+        layer = sparse.kron(sparse.csr_matrix(np.where(np.isfinite(moves), np.exp(moves), 0)), alike, "csr")
+        layer.data = np.log(layer.data) + costs[k][layer.indices]
         rows.append(layer)
     edges = sparse.block_diag(rows, "csr")
     count = 1 + costs.size

@@ -4,6 +4,7 @@ import numpy as np
 
 from spinalseg import Volume
 from spinalseg.geometry.centreline import CentreLine
+from spinalseg.geometry.points import NO_CLICKS
 from spinalseg.progress import Progress
 from spinalseg.sac import method
 from spinalseg.sac.extent import Stretch
@@ -26,5 +27,5 @@ def invented(seed):
 def stages(scan: Volume, line, model):
     """The straightened scan, the last walk and the wall."""
     straight, stretch = method.classify(scan, Stretch(line, End.EDGE, End.EDGE, 0, line.length_mm / 2), model, NONE)
-    *_, stage = walk_sac(straight, NONE, NONE, Progress())
-    return straight, stage, place_wall(scan, straight, stage, stretch.bottom is End.TIP, NONE, NONE)
+    *_, stage = walk_sac(straight, NO_CLICKS, Progress())
+    return straight, stage, place_wall(scan, straight, stage, stretch.bottom is End.TIP, NO_CLICKS)

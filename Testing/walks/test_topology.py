@@ -4,6 +4,7 @@ import pytest
 from spinalseg import Volume
 from spinalseg.canal.track import find_track
 from spinalseg.canal.walk import place_seeds, walk_canal
+from spinalseg.geometry.points import NO_CLICKS
 from spinalseg.walks import topology
 
 NONE = np.empty((0, 3))
@@ -57,7 +58,8 @@ def test_the_cascade_grows_from_a_short_stretch_to_both_ends_and_across_a_streak
     hu[..., 40:42] -= 100
     probability = np.zeros(hu.shape)
     probability[15, 15, 10:20] = 1
-    first, *_, last = walk_canal(Volume(hu, np.diag([2.0, 2, 2, 1])), probability, column(60), NONE, NONE)
+    scan = Volume(hu, np.diag([2.0, 2, 2, 1]))
+    first, *_, last = walk_canal(scan, scan.with_voxels(probability), 2 * column(60), NO_CLICKS)
     assert first.mask.voxels.any((0, 1)).sum() == 10
     assert (last.mask.voxels.sum((0, 1))[:40] == (radius <= 4.5).sum()).all()
     assert last.medial.admitted.sum() > first.medial.admitted.sum()
@@ -67,5 +69,5 @@ def test_the_track_bridges_a_gap_but_does_not_turn_off_to_a_femur():
     probability = np.zeros((70, 30, 120), np.float32)
     probability[9:12, 14:17, 50:80] = probability[9:12, 14:17, 92:] = 0.97
     probability[39:42, 14:17, :35] = 0.9
-    points = find_track(probability, NONE, NONE).points
+    points = find_track(probability, NONE, NONE).points_ijk
     assert points[[0, -1], 2] == pytest.approx([50, 119], abs=1)

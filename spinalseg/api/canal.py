@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
+from spinalseg.fingerprints import take_fingerprint
 from spinalseg.geometry.pieces import in_one_piece
 from spinalseg.geometry.points import require_in_image
+from spinalseg.geometry.resample import onto
 from spinalseg.intensities import hounsfield_scale
 from spinalseg.models import SPINE, ModelPaths, Models
-from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.reliability import Reliability
 from spinalseg.results import Segmentation
@@ -18,6 +21,7 @@ def segment_canal(
     image: Image,
     seeds: Seeds | None = None,
     *,
+    refine: bool = True,
     model: ModelPaths = None,
     series: str | None = None,
     progress: ProgressCallback | None = None,
@@ -25,6 +29,7 @@ def segment_canal(
     """The bony spinal canal in a CT. Optional seeds steer it: those labelled "outside" push, and all others pull."""
     from spinalseg.canal.boosting import Pyramid
     from spinalseg.canal.method import finish_canal, follow_canal
+    from spinalseg.canal.settings import CANAL_SETTINGS
     from spinalseg.spine.model import SpineModel
 
     steps, points, files = Progress(progress), load_points(seeds), Models(model, (CANAL.key, SPINE))
@@ -33,11 +38,13 @@ def segment_canal(
         scan = load_volume(image, series)
         to_hu = hounsfield_scale(scan)
         require_in_image(points.ras, scan.grid)
-    inside, outside = points.ras[~points.is_outside], points.ras[points.is_outside]
-    rough = follow_canal(scan, to_hu, pyramid, spine, inside, outside, steps)
-    canal = finish_canal(scan, to_hu, rough, inside, outside, steps)
+    walked = follow_canal(scan, to_hu, pyramid, spine, points.clicks, steps)
+    canal = finish_canal(scan, to_hu, walked, points.clicks, refine, steps)
     with steps.step("Filling the mask", 0.88):
-        fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
+        if refine:
+            fractions = in_one_piece(canal.tube.partial_volumes(scan.grid, steps), canal.line)
+        else:
+            fractions = onto(walked.stage.mask, scan.grid.part_around(walked.stage.mask.grid))
     notices = [CANAL.note, *reading_notices(scan), *Reliability.of(scan.grid).notices, *canal.notices]
     if to_hu.offset:
         notices.append(f"The values were stored as HU + {to_hu.offset:.0f}, and were read so.")
@@ -47,8 +54,9 @@ def segment_canal(
     provenance = {
         "model": files[CANAL.key].identity,
         "spine_model": files[SPINE].identity,
-        "settings": {},
-        "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
+        "settings": {"refine": refine},
+        "method_settings": asdict(CANAL_SETTINGS),
+        "seeds": points.clicks.record(),
         "ends": ends,
     }
     return Segmentation(
@@ -60,6 +68,6 @@ def segment_canal(
         canal.doubts,
         notices,
         steps.seconds,
-        take_probes(scan, canal.line),
+        take_fingerprint(scan, canal.line),
         provenance,
     )

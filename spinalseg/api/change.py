@@ -13,11 +13,11 @@ from spinalseg.api.cord import segment_cord
 from spinalseg.api.inputs import Image, Mask, Seeds, load_mask, load_volume
 from spinalseg.api.measuring import measure_mask
 from spinalseg.errors import Refusal
+from spinalseg.fingerprints import SAME_SCAN, agreement
 from spinalseg.geometry.resample import near_line
 from spinalseg.geometry.volume import Volume
 from spinalseg.intensities import mr_scale
 from spinalseg.models import ModelPaths
-from spinalseg.probes import SAME_SCAN, agreement
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import AnnotatedMask
 from spinalseg.structures import CORD
@@ -85,7 +85,7 @@ def load_visit(name: str, scan: Volume, mask: AnnotatedMask, acquisition: Acquis
         raise Refusal("The mask is not of the cord. Give the cord's mask.")
     profile = measure_mask(replace(mask, discs=()))
     is_elsewhere = scan.grid.contains(profile.line.points_ras).mean() < 0.9
-    if is_elsewhere or (mask.probes is not None and agreement(mask.probes, scan) < SAME_SCAN):
+    if is_elsewhere or (mask.fingerprint is not None and agreement(mask.fingerprint, scan) < SAME_SCAN):
         raise Refusal("The mask was made from another scan. Give each visit its own mask, in the visits' order.")
     is_final = np.full(len(profile.whole), is_ready) | is_painted(mask.fractions, profile.line.points_ras)
     image = near_line(scan, mr_scale(scan), profile.line, SURROUNDINGS_MM, FINEST_MM)

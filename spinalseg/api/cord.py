@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
+from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.errors import Refusal
+from spinalseg.fingerprints import take_fingerprint
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.resample import onto
 from spinalseg.geometry.volume import Array
 from spinalseg.intensities import mr_scale
 from spinalseg.models import SPINE, ModelPaths, Models
-from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.reliability import Reliability
 from spinalseg.results import Segmentation
@@ -80,6 +82,7 @@ class CordSession:
             "model": self.models[CORD.key].identity,
             "spine_model": self.models[SPINE].identity,
             "settings": {"energy": energy, "refine": refine},
+            "method_settings": asdict(CORD_SETTINGS),
             "seeds": {"ras": used_ras.tolist(), "found_automatically": seeds is None},
             "ends": dict(zip(("upper", "lower"), map(str, cord.extent.kinds))),
         }
@@ -92,7 +95,7 @@ class CordSession:
             cord.doubts,
             self.notices + Reliability.of(self.grid).notices + cord.reading.notices,
             self.setup_seconds | steps.seconds,
-            take_probes(self.scan, cord.line),
+            take_fingerprint(self.scan, cord.line),
             provenance,
         )
 

@@ -15,9 +15,9 @@ import numpy as np
 from spinalseg.api.inputs import Discs, Mask, load_mask
 from spinalseg.api.measuring import measure_mask
 from spinalseg.errors import Refusal, one_of
+from spinalseg.fingerprints import SAME_SCAN, agreement
 from spinalseg.io.files import PathLike, require_writable
 from spinalseg.models import ModelPaths
-from spinalseg.probes import SAME_SCAN, agreement
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import AnnotatedMask
 from spinalseg.structures import STRUCTURES, usual_structure
@@ -102,7 +102,7 @@ def export_on(
     if known is None:
         segment = getattr(import_module("spinalseg.api"), structure.segmenter)
         known = load_mask(segment(choice.read(), model=options.model, progress=progress))
-    elif known.probes is not None and agreement(known.probes, series.read()) < SAME_SCAN:
+    elif known.fingerprint is not None and agreement(known.fingerprint, series.read()) < SAME_SCAN:
         raise Refusal(
             "The mask was made from another scan than this DICOM series. Give the series that it was made from."
         )

@@ -1,9 +1,8 @@
 """Finds and names the discs."""
 
-import numpy as np
-
 from spinalseg.api.inputs import Image, load_volume
 from spinalseg.errors import Refusal
+from spinalseg.geometry.points import NO_CLICKS
 from spinalseg.intensities import hounsfield_scale, is_ct, mr_scale
 from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.progress import Progress, ProgressCallback
@@ -25,10 +24,8 @@ def find_levels(
         from spinalseg.canal.boosting import Pyramid
         from spinalseg.canal.method import follow_canal
 
-        pyramid, no_points = files[CANAL.key].build(Pyramid.from_arrays), np.empty((0, 3))
-        discs = follow_canal(
-            scan, hounsfield_scale(scan), pyramid, spine_model, no_points, no_points, steps
-        ).reading.discs
+        pyramid = files[CANAL.key].build(Pyramid.from_arrays)
+        discs = follow_canal(scan, hounsfield_scale(scan), pyramid, spine_model, NO_CLICKS, steps).reading.discs
     else:
         from spinalseg.spine.mr import MrSpine
 

@@ -1,23 +1,24 @@
 """Segments the dural sac."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from spinalseg.api.cord import CordSession
 from spinalseg.api.inputs import Image, Seeds, load_points
 from spinalseg.errors import Refusal
+from spinalseg.fingerprints import take_fingerprint
 from spinalseg.geometry.pieces import holding, in_one_piece
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.models import SPINE, ModelPaths, Models
-from spinalseg.probes import take_probes
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.reliability import Reliability
 from spinalseg.results import AnnotatedMask, CordInside, Segmentation
+from spinalseg.sac.settings import SAC_SETTINGS
 from spinalseg.structures import CORD, SAC
 
-SEED_REACH_MM = 16.0  # A point this near the line that was found pulls the wall. One further off moves the line.
+SEED_REACH_MM = SAC_SETTINGS.extent.click_reach_mm
 
 
 def segment_sac(
@@ -37,7 +38,7 @@ def segment_sac(
     session, steps = CordSession(image, model=files, series=series, progress=progress), Progress(progress)
     sac = sac_in(session, points, progress)
     with steps.step("Segmenting the cord", 0.7):
-        cord = cord_in(session, points.ras[~points.is_outside], steps.pulse)
+        cord = cord_in(session, points.clicks.inside_ras, steps.pulse)
     if cord is None:
         return sac
     return replace(
@@ -56,19 +57,18 @@ def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback
 
     steps, points, model_file = Progress(progress), load_points(seeds), session.models[SAC.key]
     require_in_image(points.ras, session.grid)
-    inside, outside = points.ras[~points.is_outside], points.ras[points.is_outside]
+    inside = points.clicks.inside_ras
     with steps.step("Reading the spine", 0.1):
         reading = session.spine.through(inside, SEED_REACH_MM) if len(inside) else session.spine.reading
-    sac = trace_sac(
-        session.scan, session.scale, reading, model_file.build(SacModel.from_arrays), inside, outside, steps
-    )
+    sac = trace_sac(session.scan, session.scale, reading, model_file.build(SacModel.from_arrays), points.clicks, steps)
     with steps.step("Filling the mask", 0.6):
         fractions = in_one_piece(sac.tube.partial_volumes(session.grid, steps), sac.line)
     provenance = {
         "model": model_file.identity,
         "spine_model": session.models[SPINE].identity,
         "settings": {},
-        "seeds": {"inside_ras": inside.tolist(), "outside_ras": outside.tolist()},
+        "method_settings": asdict(SAC_SETTINGS),
+        "seeds": points.clicks.record(),
         "ends": {"upper": str(sac.top), "lower": str(sac.bottom)},
     }
     return Segmentation(
@@ -80,7 +80,7 @@ def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback
         sac.doubts,
         session.notices + Reliability.of(session.grid).notices + sac.reading.notices,
         session.setup_seconds | steps.seconds,
-        take_probes(session.scan, sac.line),
+        take_fingerprint(session.scan, sac.line),
         provenance,
     )
 

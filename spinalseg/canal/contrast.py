@@ -3,28 +3,32 @@
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.canal.settings import CANAL_SETTINGS
 from spinalseg.geometry.volume import Array
 
-MIN_CONTRAST_HU = 180.0
-FLUID_HU = 25.0
-SAC_RADIUS_MM = 6.5
-LEVEL_MM = 31  # Any stretch this long has a foramen.
+CONTRAST = CANAL_SETTINGS.contrast
 
 
 def wash_out_contrast(profiles_hu: Array, step_mm: float) -> Array:
-    """Turns contrast into plain fluid, in place, and returns the sections that held any.
+    """Turns contrast into plain fluid in rays [section, ray, step], in place. Returns the sections that held any.
 
     Unlike bone, contrast lies near the line on all sides and has no foramina.
     """
-    ring = profiles_hu[..., : int(SAC_RADIUS_MM / step_mm)].max(-1)
-    least_hu = ndimage.minimum_filter1d(ndimage.median_filter(np.quantile(ring, 0.15, axis=1), 5), LEVEL_MM)
-    has_contrast = ndimage.maximum_filter1d(least_hu > MIN_CONTRAST_HU, LEVEL_MM)
+    peaks_hu = profiles_hu[..., : int(CONTRAST.sac_radius_mm / step_mm)].max(-1)
+    darkest_side_hu = ndimage.median_filter(np.quantile(peaks_hu, CONTRAST.open_share, axis=1), CONTRAST.speck_mm)
+    has_contrast = ndimage.grey_opening(darkest_side_hu, CONTRAST.level_mm) > CONTRAST.min_hu
     if has_contrast.any():
-        sac_hu = ndimage.median_filter(np.quantile(ring, 0.35, axis=1), LEVEL_MM)[has_contrast, None, None]
-        rays = profiles_hu[has_contrast]
-        entered = np.logical_or.accumulate(rays > 0.75 * sac_hu, -1)
-        # The sac ends at the bottom of the dip beyond it, or where it touches brighter bone.
-        dip = (rays < 0.7 * sac_hu) & (np.diff(rays, append=np.inf) > -10)
-        left = np.logical_or.accumulate(entered & (dip | (rays > sac_hu + 200)), -1)
-        profiles_hu[has_contrast] = np.where(left, rays, FLUID_HU)
+        sac_hu = ndimage.median_filter(np.quantile(peaks_hu, CONTRAST.sac_quantile, axis=1), CONTRAST.level_mm)
+        rays_hu = profiles_hu[has_contrast]
+        is_beyond = _beyond_sac(rays_hu, sac_hu[has_contrast, None, None])
+        profiles_hu[has_contrast] = np.where(is_beyond, rays_hu, CONTRAST.fluid_hu)
     return has_contrast
+
+
+def _beyond_sac(rays_hu: Array, sac_hu: Array) -> Array:
+    """The sac ends at the bottom of the dip outside it, or where it touches brighter bone."""
+    has_entered = np.logical_or.accumulate(rays_hu > CONTRAST.entered_share * sac_hu, -1)
+    has_stopped_falling = np.diff(rays_hu, append=np.inf) > -CONTRAST.dip_floor_hu
+    is_dip = (rays_hu < CONTRAST.dip_share * sac_hu) & has_stopped_falling
+    is_bone = rays_hu > sac_hu + CONTRAST.bone_above_sac_hu
+    return np.logical_or.accumulate(has_entered & (is_dip | is_bone), -1)

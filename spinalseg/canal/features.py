@@ -14,6 +14,7 @@ BLOCK_RADIUS = 15  # The block is 31 voxels wide.
 SCALES = (4, 10, 16, 22, 28)
 SHIFTS = tuple(range(-15, 16, 3))
 WINDOW_HU = (-250, 600)  # Keeps lung and metal from outweighing bone.
+VALUES_AT_ONCE = 16_384  # Few enough to stay in the processor's cache.
 
 _FLAT, _EDGE, _BAR, _CORE = np.array([1]), np.array([1, -1]), np.array([-1, 1, -1]), np.array([0, 1, 0])
 
@@ -32,7 +33,7 @@ TEMPLATES = (
     _outer(_FLAT, _FLAT, _BAR),
     _outer(_EDGE, _EDGE, _FLAT),
     _outer(_FLAT, _EDGE, _EDGE),
-    4 * _outer(_CORE, _CORE, _FLAT) - 1,  # A column against the ring round it.
+    4 * _outer(_CORE, _CORE, _FLAT) - 1,  # A column, a quarter of the box, against the ring around it.
 )
 """Weights of the cells that a feature's box is cut into. Three cells take a quarter, a half and a quarter."""
 
@@ -77,7 +78,7 @@ class Features:
 
 
 class IntegralImage:
-    """Running sums of windowed HU. They wrap round in 32 bits, which leaves every box sum exact."""
+    """Running sums of windowed HU. They wrap around in 32 bits, which leaves every box sum exact."""
 
     def __init__(self, hu: Array) -> None:
         order = memory_order(hu)
@@ -95,7 +96,7 @@ class IntegralImage:
         """Values (voxels, features)."""
         bases = (ijk + BLOCK_RADIUS) @ self._strides
         values = np.empty((features.count, len(ijk)), np.int32)
-        step = max(1, 8192 // max(len(ijk), 1))  # Few enough features at a time to stay in the cache.
+        step = max(1, VALUES_AT_ONCE // max(len(ijk), 1))
         for rows, corners, weights in features.groups:
             offsets = corners @ self._strides
             for start in range(0, len(rows), step):

@@ -1,26 +1,25 @@
 """The canal's steps in order: classify, cascade, read the spine, close the ends, place the wall, raise doubts."""
 
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 
 import numpy as np
 
 from spinalseg.canal.boosting import Pyramid
+from spinalseg.canal.detection import Detection, detect
 from spinalseg.canal.doubts import find_doubts
-from spinalseg.canal.ends import MIN_LENGTH_MM, close_ends
+from spinalseg.canal.ends import close_ends
 from spinalseg.canal.features import VOXEL_MM
 from spinalseg.canal.sacrum import Sacrum
-from spinalseg.canal.track import Track, find_track
+from spinalseg.canal.settings import CANAL_SETTINGS
 from spinalseg.canal.walk import walk_canal
-from spinalseg.canal.wall import REACH_MM, Evidence, Wall, place_wall
+from spinalseg.canal.wall import Evidence, place_wall, walked_wall
 from spinalseg.doubts import Doubt
-from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
-from spinalseg.geometry.poses import poses
+from spinalseg.geometry.points import Clicks
 from spinalseg.geometry.resample import regrid
 from spinalseg.geometry.tube import Tube
-from spinalseg.geometry.volume import Array, Volume
-from spinalseg.intensities import AIR_HU, Scale
+from spinalseg.geometry.volume import Volume
+from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
 from spinalseg.spine.discs import Disc
 from spinalseg.spine.ends import End
@@ -28,34 +27,22 @@ from spinalseg.spine.model import SpineModel
 from spinalseg.spine.reading import Reading, read_along
 from spinalseg.walks.cascade import Stage
 
-MIN_EVIDENCE = 5.0
-CLEAR_SUPPORT = 0.72
+FACES_BACKWARDS = "The spine faces backwards: check the scan's orientation before reading left and right."
 
 
 @dataclass(frozen=True, eq=False)
-class Detection:
-    hu: Volume  # At 2 mm, stored so that the anatomy is upright.
-    probability: Array
-    track: Track
+class WalkedCanal:
+    """The paper's result on the 2 mm grid, with the reading of the spine along it."""
 
-    @property
-    def is_clear(self) -> bool:
-        return (
-            len(self.track.points) > min(0.5 * self.hu.grid.shape[2], 60) and self.track.support.mean() > CLEAR_SUPPORT
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class RoughCanal:
-    """The canal on the 2 mm grid, with the reading of the spine along it."""
-
-    found: Detection
+    detection: Detection
     stage: Stage
     reading: Reading
 
 
 @dataclass(frozen=True, eq=False)
 class Canal:
+    """The finished canal. Its tube overshoots the scan's edges, and its line does not."""
+
     tube: Tube
     line: CentreLine
     top: End
@@ -67,97 +54,46 @@ class Canal:
 
 
 def follow_canal(
-    scan: Volume,
-    to_hu: Scale,
-    model: Pyramid,
-    spine: SpineModel,
-    inside_ras: Array,
-    outside_ras: Array,
-    progress: Progress,
-) -> RoughCanal:
-    """The steps that naming the levels needs too."""
+    scan: Volume, to_hu: Scale, model: Pyramid, spine: SpineModel, clicks: Clicks, progress: Progress
+) -> WalkedCanal:
+    """The paper's steps, and then the reading of the spine. Naming the levels needs no more than these."""
     with progress.step("Resampling", 0.05):
         coarse = regrid(scan.upright(), [VOXEL_MM] * 3, to_hu, progress)
     with progress.step("Classifying", 0.2):
-        found = detect(coarse, model, inside_ras, outside_ras, progress)
-    grid = found.hu.grid
+        detection = detect(coarse, model, clicks, progress)
     with progress.step("Walking", 0.45):
-        *_, stage = walk_canal(
-            found.hu, found.probability, found.track.points, grid.to_ijk(inside_ras), grid.to_ijk(outside_ras), progress
-        )
+        *_, stage = walk_canal(detection.hu, detection.probability, detection.track_ras, clicks, progress)
     with progress.step("Reading the spine", 0.65):
-        right_ras = np.cross(*grid.directions.T[1:])  # Not the first axis: the pose may be mirrored.
-        return RoughCanal(found, stage, read_along(stage.line, found.hu, scan.grid, right_ras, True, spine.reader))
+        right_ras = np.cross(*detection.hu.grid.directions.T[1:])  # Not the first axis, which may be mirrored.
+        reading = read_along(stage.line, detection.hu, scan.grid, right_ras, True, spine.reader)
+    return WalkedCanal(detection, stage, reading)
 
 
 def finish_canal(
-    scan: Volume, to_hu: Scale, rough: RoughCanal, inside_ras: Array, outside_ras: Array, progress: Progress
+    scan: Volume, to_hu: Scale, walked: WalkedCanal, clicks: Clicks, refine: bool, progress: Progress
 ) -> Canal:
-    """Closes the ends, places the wall on the scan's own voxels, and raises the doubts."""
-    found, stage, grid = rough.found, rough.stage, rough.found.hu.grid
-    sacrum = Sacrum.reached_by(stage.line, rough.reading)
-    line, top, bottom = close_ends(stage.line, found.hu, sacrum is not None, outside_ras)
+    """Closes the ends, places the wall on the scan's own voxels, and raises the doubts.
+
+    Without `refine` the wall is the walk's own, and is not cut short in the sacrum.
+    """
+    detection, reading = walked.detection, walked.reading
+    sacrum = Sacrum.reached_by(walked.stage.line, reading)
+    line, top, bottom = close_ends(walked.stage.line, detection.hu, sacrum is not None, clicks.outside_ras)
     with progress.step("Placing the wall", 0.7):
-        native = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 6))
-        native = native.with_voxels(to_hu(native.voxels))
-        walked = stage.mask.with_voxels(stage.mask.voxels.astype(np.float32))
-        wall = place_wall(
-            Evidence(native, walked, grid.directions[:, 0], inside_ras, outside_ras),
-            line,
-            progress,
-        )
-    if sacrum:
-        stop_mm = sacrum.stop_mm(wall.line, inside_ras)
+        near_line = scan.cropped(scan.grid.box_around(line.points_ras, CANAL_SETTINGS.wall.surroundings_mm))
+        hu = near_line.with_voxels(to_hu(near_line.voxels))
+        evidence = Evidence(hu, walked.stage.probability, detection.hu.grid.directions[:, 0], clicks)
+        wall = (place_wall if refine else walked_wall)(evidence, line, progress)
+
+    if sacrum and refine:
+        stop_mm = sacrum.stop_mm(wall.line, clicks.inside_ras)
         if stop_mm < wall.line.distances_mm[scan.grid.contains(wall.line.points_ras)][-1]:
-            wall, bottom = _part(wall, slice(max(int(stop_mm), MIN_LENGTH_MM) + 1)), End.SACRUM
-    shown = _within(wall, scan)
-    level = sacrum.level_at_end(shown.line) if sacrum and bottom is End.SACRUM else ""
-    slices = grid.to_ijk(shown.line.points_ras)[:, 2]
-    tracked = found.track.points[:, 2]
-    support = np.interp(slices, tracked, found.track.support) * ((slices > tracked[0] - 3) & (slices < tracked[-1] + 3))
-    is_reversed = grid.directions[1, 1] < 0
-    notices = (
-        ["The spine faces backwards: check the scan's orientation before reading left and right."]
-        if is_reversed
-        else []
-    )
-    doubts = find_doubts(shown, native, support, top, bottom)
-    return Canal(
-        wall.tube, shown.line, top, bottom, level, rough.reading.discs, doubts, notices + rough.reading.notices
-    )
-
-
-def detect(coarse: Volume, model: Pyramid, inside_ras: Array, outside_ras: Array, progress: Progress) -> Detection:
-    """Classifies the scan as it is stored and, unless that is clear, in the other ways that it might lie."""
-    best, prone = None, coarse.flipped(1)  # A prone patient may lie under a supine header.
-    for hu in chain(poses(coarse, VOXEL_MM, AIR_HU), [prone]):
-        probability = model.classify(hu.voxels, progress)
-        track = find_track(probability, hu.grid.to_ijk(inside_ras), hu.grid.to_ijk(outside_ras))
-        if track and (best is None or track.evidence > 1.1 * best.track.evidence):
-            best = Detection(hu, probability, track)
-        if best and best.is_clear:
-            break
-    if best is None or best.track.evidence < MIN_EVIDENCE:
-        raise Refusal(
-            "No spinal canal was found. Check that this CT shows at least 30 mm of spine and that its orientation "
-            "is right; if so, place two inside points in the canal."
-        )
-    return best
-
-
-def _within(wall: Wall, scan: Volume) -> Wall:
-    """The wall without the overshoot past the scan's edges."""
+            wall, bottom = wall[: max(int(stop_mm), CANAL_SETTINGS.ends.min_length_mm) + 1], End.SACRUM
     first, *_, last = np.flatnonzero(scan.grid.contains(wall.line.points_ras))
-    return _part(wall, slice(first, last + 1))
+    in_scan = wall[first : last + 1]
+    level = sacrum.level_at_end(in_scan.line) if sacrum and bottom is End.SACRUM else ""
 
-
-def _part(wall: Wall, rows: slice) -> Wall:
-    return replace(
-        wall,
-        tube=wall.tube[rows],
-        line=CentreLine(wall.line.points_ras[rows]),
-        seen=wall.seen[rows],
-        contents_hu=wall.contents_hu[rows],
-        has_contrast=wall.has_contrast[rows],
-        profiles_hu=wall.profiles_hu[rows],
-    )
+    support = detection.support_at(in_scan.line.points_ras, CANAL_SETTINGS.doubts.track_slack_slices)
+    doubts = find_doubts(in_scan, hu, support, top, bottom)
+    notices = [FACES_BACKWARDS] if detection.hu.grid.directions[1, 1] < 0 else []
+    return Canal(wall.tube, in_scan.line, top, bottom, level, reading.discs, doubts, notices + reading.notices)

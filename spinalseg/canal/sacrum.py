@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.geometry.centreline import CentreLine
+from spinalseg.canal.settings import CANAL_SETTINGS
+from spinalseg.geometry.centreline import STEP_MM, CentreLine
 from spinalseg.geometry.volume import Array
 from spinalseg.spine.anatomy import HEIGHTS_MM
 from spinalseg.spine.discs import GUESS_MARK, Disc
 from spinalseg.spine.reading import Reading
 
 LUMBOSACRAL_DISCS = {"L3-L4", "L4-L5", "L4-S1", "L5-L6", "L5-S1", "L6-S1", "S1-S2"}
-PAST_CLICK_MM = 4.0
+SACRAL_VERTEBRAE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +36,13 @@ class Sacrum:
 
         Below that the canal is a thin crescent behind marrow that can be as dark as it is, and the wall strays there.
         """
-        return max([self._s2_starts_mm(line) - 1, *(line.locate(point)[0] + PAST_CLICK_MM for point in inside_ras)])
+        clicks_mm = [line.locate(point)[0] + CANAL_SETTINGS.ends.past_click_mm for point in inside_ras]
+        return max([self._s2_starts_mm(line) - STEP_MM, *clicks_mm])
 
     def level_at_end(self, line: CentreLine) -> str:
+        """The name of the vertebra in which the line ends."""
         below_s1 = (line.length_mm - self._s2_starts_mm(line)) / (self.size * HEIGHTS_MM["S2"])
-        return f"S{np.clip(1 + np.ceil(below_s1), 1, 5):.0f}" + GUESS_MARK * self.disc.is_guess
+        return f"S{np.clip(1 + np.ceil(below_s1), 1, SACRAL_VERTEBRAE):.0f}" + GUESS_MARK * self.disc.is_guess
 
     def _s2_starts_mm(self, line: CentreLine) -> float:
         return line.locate(self.disc.ras)[0] + self.size * HEIGHTS_MM["S1"]

@@ -1,120 +1,107 @@
-"""The bony wall, placed below voxel size on the scan's own voxels, in planes across the centre line."""
+"""The canal's wall. It lies on bone where rays meet any, and follows the walker's probability across the gaps."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.canal.contrast import wash_out_contrast
+from spinalseg.canal.bone import Rays, cast_rays
+from spinalseg.canal.features import VOXEL_MM
+from spinalseg.canal.settings import CANAL_SETTINGS
 from spinalseg.geometry.centreline import CentreLine, smoothed
-from spinalseg.geometry.sections import Sections, ray_steps
-from spinalseg.geometry.tube import Tube, fit_radii
+from spinalseg.geometry.points import Clicks
+from spinalseg.geometry.sections import ALONG_AROUND, Sections, ray_steps
+from spinalseg.geometry.tube import MIN_RADIUS_MM, Tube, fit_radii
 from spinalseg.geometry.volume import Array, Volume
-from spinalseg.progress import Progress, on_two_cores
-from spinalseg.walks.wall import crossing_mm, limits_from_clicks
+from spinalseg.progress import Progress
+from spinalseg.walks.wall import half_probability_mm, limits_from_clicks
 
-RAYS = 40
-REACH_MM, STEP_MM = 20.0, 0.4
-RISE_HU = 110.0  # Above the canal's contents, for a ray to count as having met bone.
-RISE_IN_NOISES = 5.0
-PEAK_WITHIN_MM = 2.4
-MAX_CORTEX_HU = 1300.0  # Brighter is metal, whose bloom would push the wall into it.
-WALL_LEVEL = 0.5  # Of the rise from contents to cortex: where a blurred step has its edge.
-OPENING_MM = 21  # Longer than a foramen or the gap between two laminae.
-BULGE_MM = 1.6
-PASSES = 3
+BONE, WALL = CANAL_SETTINGS.bone, CANAL_SETTINGS.wall
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    hu: Volume
-    rough: Volume  # The cascade's mask.
+    """What the wall is placed by."""
+
+    hu: Volume  # The scan's own voxels.
+    walked: Volume  # The last walk's probability.
     right_ras: Array
-    inside_ras: Array
-    outside_ras: Array
+    clicks: Clicks
 
 
 @dataclass(frozen=True, eq=False)
 class Wall:
+    """A section of the canal for each point of a line."""
+
     tube: Tube
     line: CentreLine
-    seen: Array  # (sections, rays): whether bone was found at the wall.
-    contents_hu: Array  # (sections,)
-    has_contrast: Array  # (sections,)
-    profiles_hu: Array  # (sections, rays, steps)
+    rays: Rays
+    is_on_bone: Array  # [section, ray]
+
+    def __getitem__(self, rows: slice) -> Self:
+        line = CentreLine(self.line.points_ras[rows])
+        return type(self)(self.tube[rows], line, self.rays[rows], self.is_on_bone[rows])
 
 
 def place_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
-    """Fits the wall, moves the line to its middle, and fits again."""
-    wall = _fit(evidence, line, progress)
-    for _ in range(PASSES - 1):
-        centres = wall.line.points_ras
-        centres = np.where(evidence.hu.grid.contains(centres)[:, None], wall.tube.centroids_ras, centres)
-        wall = _fit(evidence, CentreLine.through(smoothed(centres, 7.0)), progress)
+    """The wall around the walk's line or, if that proves to be off its middle, around a better line."""
+    wall = _fit(evidence, CentreLine.through(line.points_ras, WALL.line_smoothing_mm), progress)
+    for _ in range(WALL.max_fits - 1):
+        is_in_scan = evidence.hu.grid.contains(wall.line.points_ras)[:, None]
+        middles = smoothed(np.where(is_in_scan, wall.tube.centroids_ras, wall.line.points_ras), WALL.centring_mm)
+        if np.linalg.norm(middles - wall.line.points_ras, axis=1).max() < WALL.off_centre_mm:
+            break
+        wall = _fit(evidence, CentreLine.through(middles), progress)
     return wall
+
+
+def walked_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
+    """The wall of the walk's own mask, by which the paper's result is doubted."""
+    sections = Sections.across(line, evidence.right_ras)
+    rays, radii_mm = cast_rays(evidence.hu, sections, progress), _walked_mm(evidence.walked, sections)
+    is_on_bone = abs(rays.bone_mm - radii_mm) < CANAL_SETTINGS.doubts.bone_near_walk_mm
+    return Wall(Tube(sections, np.maximum(radii_mm, MIN_RADIUS_MM)), line, rays, is_on_bone)
 
 
 def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
-    steps, runs = ray_steps(RAYS, REACH_MM, STEP_MM), sections.in_runs(64)
-    profiles = _denoised(
-        np.concatenate(on_two_cores(lambda run: evidence.hu.sample(run.ray_points(steps)), runs, progress))
-    )
-    has_contrast = wash_out_contrast(profiles, STEP_MM)
-    contents = ndimage.median_filter(np.median(profiles[:, ::4, :8], (1, 2)), 41, mode="reflect")
-    radii, found = meet_bone(profiles, contents)
-    found &= evidence.hu.grid.contains(sections.ray_points(radii))
-    found &= radii > ndimage.median_filter(np.where(found, radii, REACH_MM), 3, mode="wrap") - 2  # Lone specks.
-    least, most = limits_from_clicks(evidence.inside_ras, evidence.outside_ras, sections, RAYS)
-    found &= (radii >= least) & (radii <= most)
-    # The walk's own radius is the last resort, for a side on which no bone shows anywhere.
-    walked = np.quantile(Tube.from_mask(evidence.rough, sections[::4], RAYS, 12.0).radii_mm, 0.6, axis=0) + 1.0
-    seen = found & _is_wall(radii, found, np.maximum(walked, 7 * has_contrast[:, None]))
+    rays = cast_rays(evidence.hu, sections, progress)
+    expected_mm, usual_mm = _expected_mm(_walked_mm(evidence.walked, sections), rays.has_contrast)
+    least_mm, most_mm = limits_from_clicks(evidence.clicks, sections, BONE.rays)
+    bone_mm = np.where((rays.bone_mm >= least_mm) & (rays.bone_mm <= most_mm), rays.bone_mm, np.nan)
 
-    def surface(along: float, around: float) -> Array:
-        return fit_radii(np.where(seen, radii, walked), np.where(seen, 1.0, 1e-4), along, around)
+    def surface_through(is_used: Array, stiffness: tuple[float, float]) -> Array:
+        return fit_radii(bone_mm, np.where(is_used, 1.0, 0.0), *stiffness, expected_mm, WALL.open_weight)
 
-    fitted = surface(along=4.0, around=0.03)
-    for _ in range(2):
-        seen = found & (radii < fitted + np.where(seen, 1.0, 0.6))
-        fitted = surface(along=0.7, around=0.006)
-    return Wall(Tube(sections, np.clip(fitted, least, most)), line, seen, contents, has_contrast, profiles)
+    is_wall = _is_wall(bone_mm, usual_mm)
+    beyond_mm = bone_mm - surface_through(is_wall, WALL.stiff_fit)
+    is_on_bone = beyond_mm < np.where(is_wall, WALL.kept_beyond_mm, WALL.regained_beyond_mm)
+    radii_mm = np.clip(surface_through(is_on_bone, WALL.supple_fit), least_mm, most_mm)
+    return Wall(Tube(sections, radii_mm), line, rays, is_on_bone)
 
 
-def _noise_hu(profiles_hu: Array) -> Array:
-    """The spread of the canal's contents near each section."""
-    low, high = np.quantile(profiles_hu[:, ::2, 2:10:2], [0.16, 0.84], axis=(1, 2))
-    return ndimage.gaussian_filter1d(ndimage.median_filter((high - low) / 2, 9), 4)
+def _walked_mm(walked: Volume, sections: Sections) -> Array:
+    steps_mm = ray_steps(BONE.rays, WALL.walk_reach_mm, WALL.walk_step_mm)
+    return half_probability_mm(walked.sample(sections.ray_points(steps_mm)), WALL.walk_step_mm)
 
 
-def _denoised(profiles_hu: Array) -> Array:
-    """Smoothed along the wall, which does not move it, and only as much as the noise demands."""
-    share = np.clip((_noise_hu(profiles_hu) - 15) / 25, 0, 1).astype(np.float32)[:, None, None]
-    if share.any():
-        smooth = ndimage.gaussian_filter(
-            profiles_hu, (1.2, 0.7, 0.6), mode=("nearest", "wrap", "nearest"), truncate=2.5
-        )
-        profiles_hu += share * (smooth - profiles_hu)
-    return profiles_hu
+def _expected_mm(walked_mm: Array, has_contrast: Array) -> tuple[Array, Array]:
+    """Where the walk expects the wall on each ray, and where it usually has it in that direction."""
+    steady_mm = ndimage.median_filter(walked_mm, (WALL.walk_length_mm, 1), mode="reflect")
+    steady_mm = ndimage.gaussian_filter(steady_mm, WALL.walk_smoothing_steps, mode=ALONG_AROUND)
+    usual_mm = np.quantile(walked_mm, WALL.usual_quantile, axis=0)
+    expected_mm = usual_mm + np.clip(steady_mm - usual_mm, *WALL.walk_range_mm)
+    least_mm = WALL.contrast_radius_mm * has_contrast[:, None]
+    return np.maximum(expected_mm + WALL.walk_inset_mm, least_mm), np.maximum(usual_mm + WALL.walk_inset_mm, least_mm)
 
 
-def meet_bone(profiles_hu: Array, contents_hu: Array) -> tuple[Array, Array]:
-    """Where each ray is halfway up its first rise to bone, and whether it has one."""
-    rise = profiles_hu - contents_hu[:, None, None]
-    steps = np.arange(rise.shape[-1])
-    is_bone = rise > np.maximum(RISE_HU, RISE_IN_NOISES * _noise_hu(profiles_hu))[:, None, None]
-    first = is_bone.argmax(-1)[..., None]
-    peak = np.where((steps >= first) & (steps <= first + PEAK_WITHIN_MM / STEP_MM), rise, 0).max(-1, keepdims=True)
-    level = WALL_LEVEL * np.minimum(peak, MAX_CORTEX_HU)
-    return crossing_mm(rise, level, first - 3, STEP_MM), is_bone.any(-1) & (first[..., 0] > 3)
-
-
-def _is_wall(radii: Array, found: Array, walked: Array) -> Array:
+def _is_wall(bone_mm: Array, usual_mm: Array) -> Array:
     """Rejects bone that a ray met only after it left through a gap.
 
     A morphological opening along the canal removes outward bulges and keeps inward ones, which are disease.
     """
-    reach = np.where(found, radii, REACH_MM)
-    envelope = ndimage.grey_opening(reach, (OPENING_MM, 1), mode="reflect")
-    envelope = np.minimum(envelope, ndimage.grey_opening(envelope, (1, 5), mode="wrap") + BULGE_MM)
-    return (radii < envelope + BULGE_MM) & (radii < 2.0 * walked + 2)
+    envelope_mm = ndimage.grey_opening(np.nan_to_num(bone_mm, nan=BONE.reach_mm), (WALL.opening_mm, 1), mode="reflect")
+    without_grooves_mm = ndimage.grey_opening(envelope_mm, (1, WALL.opening_rays), mode="wrap")
+    envelope_mm = np.minimum(envelope_mm, without_grooves_mm + WALL.bulge_mm)
+    return (bone_mm < envelope_mm + WALL.bulge_mm) & (bone_mm < WALL.max_in_usual_radii * usual_mm + VOXEL_MM)

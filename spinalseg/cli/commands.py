@@ -3,12 +3,17 @@
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, fields, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
 
 from spinalseg import api
 from spinalseg.api import read_volume
 from spinalseg.api.inputs import as_stored, reading_notices
+from spinalseg.dicom.sources import is_dicom_input
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume
 from spinalseg.io import masks
@@ -20,6 +25,8 @@ from spinalseg.results import Segmentation
 from spinalseg.spine.discs import as_points, describe_discs
 from spinalseg.structures import STRUCTURES
 
+Input = TypeVar("Input")
+
 
 def demo(arguments: Namespace) -> None:
     from spinalseg.cli.demo import run_demo
@@ -28,28 +35,30 @@ def demo(arguments: Namespace) -> None:
 
 
 def canal(arguments: Namespace) -> None:
-    seeds = _steering_seeds(arguments)
-    _save(api.segment_canal(_scan(arguments), seeds, model=arguments.model), arguments)
+    """Segments the canal, and writes its mask and record."""
+    seeds, scan = _steering_seeds(arguments), _scan(arguments, "canal.method")
+    _save(api.segment_canal(scan, seeds, refine=not arguments.no_refine, model=arguments.model), arguments)
 
 
 def sac(arguments: Namespace) -> None:
-    seeds = _steering_seeds(arguments)
-    _save(api.segment_sac(_scan(arguments), seeds, model=arguments.model), arguments)
+    """Segments the sac, and writes its mask and record."""
+    seeds, scan = _steering_seeds(arguments), _scan(arguments, "sac.method")
+    _save(api.segment_sac(scan, seeds, model=arguments.model), arguments)
 
 
 def cord(arguments: Namespace) -> None:
-    seeds = _seeds(arguments)
-    _save(
-        api.segment_cord(
-            _scan(arguments), seeds, energy=arguments.energy, refine=not arguments.no_refine, model=arguments.model
-        ),
-        arguments,
+    """Segments the cord, and writes its mask and record."""
+    seeds, scan = _seeds(arguments), _scan(arguments, "cord.method")
+    result = api.segment_cord(
+        scan, seeds, energy=arguments.energy, refine=not arguments.no_refine, model=arguments.model
     )
+    _save(result, arguments)
 
 
 def levels(arguments: Namespace) -> None:
+    """Finds the discs, and writes them as a point list."""
     require_points_target(arguments.output, [arguments.image])
-    scan = read_volume(arguments.image, arguments.series)
+    scan = _read_while_importing(read_volume, arguments.image, arguments.series, steps="spine.mr")
     discs = api.find_levels(scan, model=arguments.model)
     write_points(as_points(discs), arguments.output)
     _say(f"{describe_discs(discs)} Wrote {arguments.output}.", reading_notices(scan), [])
@@ -63,10 +72,10 @@ def report(arguments: Namespace) -> None:
 
 
 def measure(arguments: Namespace) -> None:
+    require_writable(arguments.output, is_our_table, [arguments.mask, arguments.discs, arguments.canal])
+    mask = _read_while_importing(as_stored, arguments.mask, steps="cli.tables")
     from spinalseg.cli.tables import measured_table
 
-    require_writable(arguments.output, is_our_table, [arguments.mask, arguments.discs, arguments.canal])
-    mask = as_stored(arguments.mask)
     mask = replace(mask, structure=STRUCTURES.get(arguments.structure, mask.structure))
     profile = api.measure_mask(
         mask, discs=arguments.discs or arguments.c2c3, canal=arguments.canal, label=arguments.label
@@ -160,12 +169,25 @@ def _steering_seeds(arguments: Namespace) -> Points:
     return (_seeds(arguments) or Points.of([])) + Points.of(arguments.outside, ("outside",) * len(arguments.outside))
 
 
-def _scan(arguments: Namespace) -> Volume:
+def _scan(arguments: Namespace, steps: str) -> Volume:
     """Reads the scan, refusing before the work if its mask could not be saved."""
     masks.require_mask_target(arguments.output, arguments.soft, [arguments.image, arguments.seeds, *arguments.model])
-    scan = read_volume(arguments.image, arguments.series)
+    scan = _read_while_importing(read_volume, arguments.image, arguments.series, steps=steps)
     masks.require_mask_target(arguments.output, arguments.soft, grid=scan.grid)
     return scan
+
+
+def _read_while_importing(read: Callable[..., Input], path: Path, *options: object, steps: str) -> Input:
+    """Reads on the second core, while this one imports the module of the steps that come next.
+
+    DICOM is read by Python code, which could not run beside an import.
+    """
+    if is_dicom_input(path):
+        return read(path, *options)
+    with ThreadPoolExecutor(1) as second_core:
+        reading = second_core.submit(read, path, *options)
+        import_module(f"spinalseg.{steps}")
+        return reading.result()
 
 
 def _save(result: Segmentation, arguments: Namespace) -> None:

@@ -53,10 +53,9 @@ def build_parser() -> ArgumentParser:
         each.add_argument("--soft", action="store_true", help="write each voxel's fraction, not 0 and 1")
     for each in (canal, sac):
         _add_point(each, "--outside", "a point that the mask must leave out")
-    cord.add_argument(
-        "--energy", choices=("learned", "paper"), default="learned", help="paper is the published baseline"
-    )
-    cord.add_argument("--no-refine", action="store_true", help="keep the path's own shapes")
+    cord.add_argument("--energy", choices=("learned", "paper"), default="learned", help="paper is the published energy")
+    cord.add_argument("--no-refine", action="store_true", help="keep the path's own shapes, as the paper does")
+    canal.add_argument("--no-refine", action="store_true", help="keep the random walker's own mask, as the paper does")
 
     measure = command("measure", "measure any mask of the cord, the sac or the canal", "TABLE.csv")
     measure.add_argument("mask", type=Path)
@@ -170,7 +169,7 @@ def build_parser() -> ArgumentParser:
         each.add_argument(
             "--install-dependencies",
             action="store_true",
-            help="under Slicer, first install pyamg (or what training needs)",
+            help="under Slicer, first install what training needs",
         )
     return parser
 

@@ -66,7 +66,7 @@ def why_not_a_scan(path: Path) -> str:
 
 
 def case_of(image: Path, series: str | None = None, name: str = "") -> Case:
-    """With all that the scan's name, its folders and the files round it tell."""
+    """With all that the scan's name, its folders and the files around it tell."""
     stem = image.name if image.is_dir() else split_name(image)[0]
     seeds = _beside(image, stem, ("seeds",), _POINT_SUFFIXES, bare=True)
     discs = _beside(image, stem, ("discs", "levels", "labels_discs"), (*_POINT_SUFFIXES, ".nii.gz"), bare=False)

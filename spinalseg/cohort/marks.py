@@ -31,11 +31,11 @@ def reviewed_cases(batch: Batch) -> Iterator[Reviewed]:
     by_key = {row["mask"]: row["mark"] for row in rows if row["mask"]}
     # Release 1.0's file, and one that was typed, name only the case.
     by_name = {(row["case"], row["image"]): row["mark"] for row in rows if not row["mask"]}
-    seen: Counter[str] = Counter()
+    copies: Counter[str] = Counter()
     for case, outcome in batch.outcomes():
         digest = (outcome.mask_digest or outcome.scan_digest or case.folder[-8:])[:16]
-        seen[digest] += 1
-        key = f"m{digest}-{seen[digest]}"  # The letter keeps a spreadsheet from taking it for a number.
+        copies[digest] += 1
+        key = f"m{digest}-{copies[digest]}"  # The letter keeps a spreadsheet from taking it for a number.
         named = next(filter(None, map(by_name.get, _names_of(case))), "")
         if named and _is_corrected_since_marking(CaseFolder(batch.root, case), outcome):
             named = ""

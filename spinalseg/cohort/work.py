@@ -17,11 +17,11 @@ from spinalseg.cohort.store import FRACTIONS, CaseFolder, Outcome, Settings, Sta
 from spinalseg.dicom.choice import choose_stack
 from spinalseg.dicom.sources import is_dicom_input
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import is_sheared
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.volume import Volume, binary
 from spinalseg.io import masks
 from spinalseg.io.files import DRAFT_PREFIX, PathLike, file_sha256, write_text
-from spinalseg.io.images import is_sheared
 from spinalseg.io.ownership import is_our_mask
 from spinalseg.io.records import Record, read_record
 from spinalseg.io.seeds import write_points
@@ -144,7 +144,7 @@ def _segment_and_measure(
 ) -> Outcome:
     correction = folder.correction(pixels)
     case, structure, is_corrected = folder.case, STRUCTURES[settings.structure], correction.exists()
-    mask_path = folder / ("mask.nrrd" if is_sheared(scan.grid) else "mask.nii.gz")
+    mask_path = folder / ("mask.nrrd" if is_sheared(scan.ijk_to_ras) else "mask.nii.gz")
     record: Record
     if is_corrected:
         known = AnnotatedMask(read_volume(correction), structure, _found_discs(scan, settings), origin=Origin.EDITED)
@@ -173,7 +173,10 @@ def _segment_and_measure(
         try:
             options = ExportOptions(margins_mm=settings.margins_mm)
             export_on(
-                replace(known, probes=None), choose_stack(Path(case.image), case.series), folder / RTSTRUCT, options
+                replace(known, fingerprint=None),
+                choose_stack(Path(case.image), case.series),
+                folder / RTSTRUCT,
+                options,
             )
             measures["rtstruct"] = (folder / RTSTRUCT).relative_to(folder.root).as_posix()
         except Refusal as refusal:

@@ -3,59 +3,55 @@
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.cord.artefacts import Artefacts
 from spinalseg.cord.extent import Extent
 from spinalseg.cord.outline import Outline
+from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.doubts import Doubt, doubts_where
 from spinalseg.geometry.centreline import CentreLine
-from spinalseg.geometry.sections import Sections, ray_steps
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.spine.ends import End, doubts_at_ends
 
-UNSURE_EDGE_MM = 0.3
-SURE_PRESENCE = 0.9
-AREA_MM2 = (18.0, 135.0)
-VOID_SHARE, DIMMED_CORD_SHARE = 0.4, 0.6  # Of the signal above and below.
-CONUS_MM = 30.0  # Over this length the cord is meant to shrink.
-
-
-def signal_voids(image: Volume, sections: Sections) -> Array:
-    """Sections in which the cord and its fluid are far darker than both above and below.
-
-    The cord itself must be dimmed too, or a narrowing that leaves no fluid would be taken for one and rounded off.
-    """
-    signal = image.sample(sections.ray_points(ray_steps(8, 8, 1.5)))
-    length = 2 * int(25 / image.grid.spacing_mm[2]) + 3
-    whole, core = (
-        each / (ndimage.grey_closing(each, length) + 1e-9) for each in (signal.mean((1, 2)), signal[..., 0].mean(1))
-    )
-    return (whole < VOID_SHARE) & (core < DIMMED_CORD_SHARE)
+DOUBTS = CORD_SETTINGS.doubts
 
 
 def find_doubts(
-    outline: Outline, presence: Array, voids: Array, extent: Extent, image: Volume, line: CentreLine
+    outline: Outline, presence: Array, artefacts: Artefacts, extent: Extent, image: Volume, line: CentreLine
 ) -> list[Doubt]:
-    """`presence` and `voids` have a value per section of the outline."""
-    tube, gap_mm = outline.tube, image.grid.spacing_mm[2]
-    rows = np.rint(image.grid.to_ijk(line.points_ras)[:, 2] - image.grid.to_ijk(tube.sections.centres[0])[2])
-    rows = np.clip(rows, 0, len(voids) - 1).astype(int)
-    blur_mm = ndimage.gaussian_filter1d(outline.blur_mm.mean(1), 2 / gap_mm)
-    areas = tube.areas_mm2[rows] * abs(line.tangents @ image.grid.directions[:, 2])
-    change = areas / ndimage.median_filter(areas, 41, mode="reflect")
-    odd = (areas < AREA_MM2[0]) | (areas > AREA_MM2[1]) | (change < 0.75) | (change > 1.25)
-    if extent.kinds[1] is End.CONUS:
-        odd &= (line.distances_mm < line.length_mm - CONUS_MM) | (areas > AREA_MM2[1])
-    is_lost = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
-    clipped = (~image.grid.contains(tube.sections.ray_points(tube.radii_mm))).sum(1) > 0
+    """`presence` and `artefacts` have a value for each section of the outline."""
+    tube, grid = outline.tube, image.grid
+    slices_down = grid.to_ijk(line.points_ras)[:, 2] - grid.to_ijk(tube.sections.centres[0])[2]
+    rows = np.clip(np.rint(slices_down), 0, len(presence) - 1).astype(int)
+    is_weak = _is_weak(outline, presence, grid.spacing_mm[2]) & ~artefacts.is_void & ~artefacts.has_ghost
+    areas_mm2 = tube.areas_mm2[rows] * abs(line.tangents @ grid.directions[:, 2])
+    is_clipped = np.asarray(~grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1))
+    is_open = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
     return [
-        *doubts_where(voids[rows], line, "signal void"),
-        *doubts_where(
-            (((presence < SURE_PRESENCE) | (blur_mm > UNSURE_EDGE_MM)) & ~voids)[rows],
-            line,
-            "weak contrast",
-            margin_mm=2,
-        ),
-        *doubts_where(odd, line, "shape at the model's limit"),
-        *doubts_where(clipped[rows], line, "cut by the scan's edge"),
+        *doubts_where(artefacts.is_void[rows], line, "signal void"),
+        *doubts_where(artefacts.has_ghost[rows], line, "ghost"),
+        *doubts_where(is_weak[rows], line, "weak contrast", margin_mm=DOUBTS.vague_length_mm),
+        *doubts_where(_has_odd_area(areas_mm2, line, extent.kinds[1]), line, "shape at the model's limit"),
+        *doubts_where(is_clipped[rows], line, "cut by the scan's edge"),
         *doubts_at_ends(line, *extent.stops_before_seed, "seed beyond the cord"),
-        *doubts_at_ends(line, is_lost[0], is_lost[1], "open end"),
+        *doubts_at_ends(line, is_open[0], is_open[1], "open end"),
     ]
+
+
+def _is_weak(outline: Outline, presence: Array, gap_mm: float) -> Array:
+    """Either network is unsure, or sees the edge elsewhere."""
+    vagueness_mm, off_edge_mm = (
+        ndimage.gaussian_filter1d(each.mean(1), DOUBTS.vague_length_mm / gap_mm)
+        for each in (outline.vagueness_mm, abs(outline.to_edge_mm))
+    )
+    most_mm = min(DOUBTS.vague_edge_mm, DOUBTS.vague_in_sharpest * np.quantile(vagueness_mm, DOUBTS.sharpest_share))
+    return (vagueness_mm > most_mm) | (off_edge_mm > DOUBTS.off_edge_mm) | (presence < DOUBTS.sure_presence)
+
+
+def _has_odd_area(areas_mm2: Array, line: CentreLine, bottom: End) -> Array:
+    usual_mm2 = ndimage.median_filter(areas_mm2, DOUBTS.usual_length_mm, mode="reflect")
+    least_mm2 = np.maximum(DOUBTS.area_in_usual[0] * usual_mm2, DOUBTS.area_mm2[0])
+    most_mm2 = np.minimum(DOUBTS.area_in_usual[1] * usual_mm2, DOUBTS.area_mm2[1])
+    if bottom is End.CONUS:
+        is_conus = line.distances_mm >= line.length_mm - DOUBTS.conus_mm
+        least_mm2[is_conus], most_mm2[is_conus] = 0, DOUBTS.area_mm2[1]
+    return (areas_mm2 < least_mm2) | (areas_mm2 > most_mm2)

@@ -6,53 +6,54 @@ The network leans a little towards its labels' habits, which differ by contrast 
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.cord.settings import CORD_SETTINGS
+from spinalseg.geometry.sections import ALONG_AROUND_OUT
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array, Volume
 
-BLUR_PX, MAX_BLUR_MM = 0.8, 1.0  # Without it, the slope is steepest wherever two voxels happen to meet.
-WINDOW_MM = 0.5
-MAX_SHIFT_MM = 0.7  # A slope further off is another edge.
-OFFSETS_MM = np.arange(-8, 9) * 0.3
+EDGE = CORD_SETTINGS.edge
+OFFSETS_MM = np.arange(-EDGE.steps, EDGE.steps + 1) * EDGE.step_mm
+BLUR_REACH = 4  # Standard deviations, as in scipy's Gaussian filter.
 
 
-def edge_offsets(image: Volume, tube: Tube) -> tuple[Array, Array]:
-    """How far each radius is from the steepest point of a clear edge beside it, and which rays a lesion hides."""
-    spacing_mm = image.grid.spacing_mm
-    blur_mm = np.minimum(BLUR_PX * spacing_mm[:2], MAX_BLUR_MM)
-    points = tube.sections.ray_points(tube.radii_mm[..., None] + OFFSETS_MM)
-    near = image.cropped(image.grid.box_round(points, 4))
-    ribbon = near.with_voxels(ndimage.gaussian_filter(near.voxels, (*blur_mm / spacing_mm[:2], 0))).sample(points)
-    ribbon = ndimage.gaussian_filter(ribbon, (1.5 / spacing_mm[2], 0.8, 0), mode=("nearest", "wrap", "nearest"))
-    shift_mm, strength = _steepest(np.diff(ribbon), (OFFSETS_MM[1:] + OFFSETS_MM[:-1]) / 2)
+def edge_offsets_mm(image: Volume, tube: Tube) -> Array:
+    """How far each radius [section, ray] is from the steepest point of a clear edge beside it."""
+    pixel_mm = image.grid.spacing_mm[:2]
+    blur_mm = np.minimum(EDGE.blur_px * pixel_mm, EDGE.max_blur_mm)
+    shift_mm, strength = _steepest(np.diff(_blurred_ribbon(image, tube, blur_mm)))
+
     # Blur draws a convex edge in by its variance over twice the radius. Interpolation adds a sixth of a pixel squared.
-    variance_mm2 = (blur_mm**2 + spacing_mm[:2] ** 2 / 6).mean()
-    shift_mm += np.minimum(variance_mm2 / (2 * tube.radii_mm.mean(1, keepdims=True)), 0.3)
-    is_clear = np.clip(2 * strength / (np.quantile(strength, 0.75, axis=1, keepdims=True) + 1e-9) - 0.3, 0, 1)
-    return is_clear * shift_mm * np.exp(-((shift_mm / MAX_SHIFT_MM) ** 4)), _in_lesion(ribbon, spacing_mm[2])
+    variance_mm2 = (blur_mm**2 + pixel_mm**2 / 6).mean()
+    shift_mm += np.minimum(variance_mm2 / (2 * tube.radii_mm.mean(1, keepdims=True)), EDGE.max_shrinkage_mm)
+
+    clear_strength = np.quantile(strength, EDGE.clear_quantile, axis=1, keepdims=True) + 1e-9
+    clarity = np.interp(strength / clear_strength, EDGE.clear_strength, (0, 1))
+    return np.asarray(clarity * shift_mm * np.exp(-((shift_mm / EDGE.max_shift_mm) ** 4)))
 
 
-def _in_lesion(ribbon: Array, gap_mm: float) -> Array:
-    """Rays on which the cord's rim has turned most of the way from its usual value to the fluid's."""
-    rim, beyond = ribbon[..., 1], ribbon[..., -4]
-    length = 2 * int(25 / gap_mm) + 1
-    usual = ndimage.median_filter(np.median(rim, 1), length, mode="reflect")[:, None]
-    contrast = ndimage.median_filter(np.median(beyond - usual, 1), length, mode="reflect")[:, None]
-    is_clear = abs(contrast) > 0.4 * np.minimum(usual, usual + contrast)
-    hidden = (
-        is_clear & ((rim - usual) * np.sign(contrast) > 0.6 * abs(contrast)) & (abs(beyond - rim) < 0.5 * abs(contrast))
-    )
-    return ndimage.maximum_filter(hidden, (2 * int(2 / gap_mm) + 1, 3), mode=("nearest", "wrap"))
+def _blurred_ribbon(image: Volume, tube: Tube, blur_mm: Array) -> Array:
+    spacing_mm = image.grid.spacing_mm
+    points_ras = tube.sections.ray_points(tube.radii_mm[..., None] + OFFSETS_MM)
+    near = image.cropped(image.grid.box_around(points_ras[:, :, -1], BLUR_REACH * EDGE.max_blur_mm))
+    near = near.with_voxels(ndimage.gaussian_filter(near.voxels, (*blur_mm / spacing_mm[:2], 0)))
+    smoothing = (EDGE.smoothing_along_mm / spacing_mm[2], EDGE.smoothing_rays, 0)
+    return ndimage.gaussian_filter(near.sample(points_ras), smoothing, mode=ALONG_AROUND_OUT)
 
 
-def _steepest(slopes: Array, at_mm: Array) -> tuple[Array, Array]:
-    """Mean shift, from the middle of each ray to the nearest peak of the slope, whether that rises or falls."""
+def _steepest(slopes: Array) -> tuple[Array, Array]:
+    """Mean shift from the middle of each ray to the nearest peak of its slope, whether that rises or falls.
+
+    Returns the shift and the slope's strength there.
+    """
+    places_mm = ((OFFSETS_MM[1:] + OFFSETS_MM[:-1]) / 2).astype(np.float32)
 
     def window(centres_mm: Array) -> Array:
-        return np.exp(-0.5 * ((at_mm - centres_mm[..., None]).astype(np.float32) / WINDOW_MM) ** 2)
+        return np.exp(-0.5 * ((places_mm - centres_mm[..., None]) / EDGE.window_mm) ** 2)
 
-    shift_mm = np.zeros(slopes.shape[:-1])
-    slopes = np.maximum(slopes * np.sign((slopes * window(shift_mm)).sum(-1, keepdims=True)), 0)
-    for _ in range(5):
+    shift_mm = np.zeros(slopes.shape[:-1], np.float32)
+    polarity = np.sign((slopes * window(shift_mm)).sum(-1, keepdims=True))
+    slopes = np.maximum(polarity * slopes, 0)
+    for _ in range(EDGE.iterations):
         pull = slopes * window(shift_mm)
-        shift_mm = pull @ at_mm / (pull.sum(-1) + 1e-9)
+        shift_mm = pull @ places_mm / (pull.sum(-1) + 1e-9)
     return shift_mm, pull.sum(-1)

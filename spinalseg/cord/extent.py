@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spinalseg.cord.seeds import Seeds
+from spinalseg.cord.settings import CORD_SETTINGS
+from spinalseg.cord.stack import Stack
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows, unit
 from spinalseg.geometry.tube import Tube
@@ -13,14 +15,14 @@ from spinalseg.spine.anatomy import Contents
 from spinalseg.spine.ends import End
 from spinalseg.spine.reading import Reading
 
-MIN_CORD_MM, MIN_CORD_SHARE = 12, 0.7  # A cord must be this long, or fill this share of a shorter stretch.
-MIN_PROBABILITY = 0.75  # The reader's, on average over the cord.
-END_SLACK_MM = {End.EDGE: np.inf, End.SKULL: 10.0, End.CONUS: 15.0, End.LOST: 5.0}
-"""How far a seed may move each kind of end outwards. The reader places them no better than this."""
-SAME_END_MM = 4.0
-TAPER_MM, MAX_DRIFT_MM = 20.0, 1.5
-
-SEEN_INSTEAD = {
+EXTENT = CORD_SETTINGS.extent
+END_SLACK_MM = {
+    End.EDGE: np.inf,
+    End.SKULL: EXTENT.skull_slack_mm,
+    End.CONUS: EXTENT.conus_slack_mm,
+    End.LOST: EXTENT.lost_slack_mm,
+}
+SHOWN_INSTEAD = {
     Contents.NO_SPINE: "no spine",
     Contents.BRAIN_STEM: "only the brain stem, above the foramen magnum",
     Contents.SAC: "only the dural sac with no cord in it, as it is below the conus",
@@ -42,7 +44,7 @@ def require_cord(reading: Reading | None) -> Reading:
     rows = np.arange(len(reading.contents) if reading else 0)
     if not reading or not _shows_cord(reading, rows):
         raise Refusal(
-            f"No spinal cord was found: the scan shows {_seen_instead(reading, rows)}. "
+            f"No spinal cord was found: the scan shows {_shown_instead(reading, rows)}. "
             "Give an MR that shows the cord; if this one does, place a seed in it at each end."
         )
     return reading
@@ -62,17 +64,26 @@ def between_seeds(reading: Reading, seeds: Seeds) -> Extent:
     if not _shows_cord(reading, rows):
         raise Refusal(
             f"No spinal cord shows between the seeds, starting from {seeds.name(0)}: "
-            f"there the scan shows {_seen_instead(reading, rows)}. "
+            f"there the scan shows {_shown_instead(reading, rows)}. "
             "Check that this is an MR of the cord and that each seed lies inside it."
         )
     cord = whole_cord(reading)
     beyond_mm = (seeds_mm - reading.rows_of(Contents.CORD)[[0, -1]]) * (-1, 1)
     is_cut = beyond_mm > [END_SLACK_MM[kind] for kind in cord.kinds]
     upper, lower = (
-        kind if cut or (mm > -SAME_END_MM and kind in (End.SKULL, End.CONUS)) else End.SEED
+        kind if cut or (mm > -EXTENT.same_end_mm and kind in (End.SKULL, End.CONUS)) else End.SEED
         for kind, mm, cut in zip(cord.kinds, beyond_mm, is_cut)
     )
     return Extent(np.where(is_cut[:, None], cord.ends_ras, outer_ras), (upper, lower), (is_cut[0], is_cut[1]))
+
+
+def in_whole_blocks(ends_ras: Array, reading: Reading, stack: Stack) -> Array:
+    """Points in the slices where the ends' blocks begin and end, but no further out than the cord runs."""
+    block = max(round(EXTENT.block_mm / stack.fine.grid.spacing_mm[2]), 1)
+    (first, last), (top, tip) = (stack.fine_slices(each) for each in (ends_ras, whole_cord(reading).ends_ras))
+    first = min(first, max(first // block * block, top))
+    last = max(last, min(-(-last // block) * block, tip))
+    return stack.fine.grid.to_ras([(0, 0, first), (0, 0, last)])
 
 
 def tapered(tube: Tube, canal: CentreLine) -> Tube:
@@ -84,29 +95,32 @@ def tapered(tube: Tube, canal: CentreLine) -> Tube:
     sections = tube.sections
     upwards = np.cross(sections.right[0], sections.anterior[0])
     above_tip_mm = (sections.centres - sections.centres[-1]) @ upwards
-    first = int(np.argmax(above_tip_mm <= TAPER_MM))
-    most_mm2 = tube.areas_mm2[first] * (above_tip_mm + above_tip_mm[-2] / 2) / TAPER_MM
-    shrinking = np.where(above_tip_mm < TAPER_MM, np.minimum(most_mm2 / tube.areas_mm2, 1), 1)
-    canal_mm = (canal.points_ras - sections.centres[-1]) @ upwards
-    offsets = sections.centres - interpolate_rows(-above_tip_mm, np.maximum.accumulate(-canal_mm), canal.points_ras)
-    drifts = (offsets - offsets[first]) * (above_tip_mm < TAPER_MM)[:, None]
-    excess = unit(drifts) * np.maximum(np.linalg.norm(drifts, axis=1, keepdims=True) - MAX_DRIFT_MM, 0)
-    return Tube(replace(sections, centres=sections.centres - excess), tube.radii_mm * np.sqrt(shrinking)[:, None])
+    is_hidden, last_plain = above_tip_mm < EXTENT.taper_mm, int(np.argmax(above_tip_mm <= EXTENT.taper_mm))
+
+    half_slice_mm = above_tip_mm[-2] / 2
+    most_mm2 = tube.areas_mm2[last_plain] * (above_tip_mm + half_slice_mm) / EXTENT.taper_mm
+    area_shares = np.where(is_hidden, np.minimum(most_mm2 / tube.areas_mm2, 1), 1)
+
+    canal_below_tip_mm = np.maximum.accumulate((sections.centres[-1] - canal.points_ras) @ upwards)
+    offsets = sections.centres - interpolate_rows(-above_tip_mm, canal_below_tip_mm, canal.points_ras)
+    drifts = (offsets - offsets[last_plain]) * is_hidden[:, None]
+    excess = unit(drifts) * np.maximum(np.linalg.norm(drifts, axis=1, keepdims=True) - EXTENT.max_drift_mm, 0)
+    return Tube(replace(sections, centres=sections.centres - excess), tube.radii_mm * np.sqrt(area_shares)[:, None])
 
 
 def _shows_cord(reading: Reading, rows: Array) -> bool:
     cord = rows[reading.contents[rows] == Contents.CORD]
-    is_long = len(cord) >= max(min(MIN_CORD_MM, MIN_CORD_SHARE * len(rows)), 1)
-    return is_long and bool(reading.probabilities[cord, Contents.CORD].mean() > MIN_PROBABILITY)
+    is_long = len(cord) >= max(min(EXTENT.min_cord_mm, EXTENT.min_cord_share * len(rows)), 1)
+    return is_long and bool(reading.probabilities[cord, Contents.CORD].mean() > EXTENT.min_probability)
 
 
-def _seen_instead(reading: Reading | None, rows: Array) -> str:
+def _shown_instead(reading: Reading | None, rows: Array) -> str:
     if reading is None:
-        return SEEN_INSTEAD[Contents.NO_SPINE]
+        return SHOWN_INSTEAD[Contents.NO_SPINE]
     lengths_mm = np.bincount(reading.contents[rows], minlength=len(Contents))
-    lengths_mm[Contents.NO_SPINE] = min(MIN_CORD_MM, lengths_mm[Contents.NO_SPINE])
+    lengths_mm[Contents.NO_SPINE] = min(EXTENT.min_cord_mm, lengths_mm[Contents.NO_SPINE])
     most = Contents(int(lengths_mm.argmax()))
-    return SEEN_INSTEAD.get(most, "too little of one, or too faintly, to be sure")
+    return SHOWN_INSTEAD.get(most, "too little of one, or too faintly, to be sure")
 
 
 def _kinds_of_ends(reading: Reading) -> tuple[End, End]:

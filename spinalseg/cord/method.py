@@ -1,42 +1,43 @@
 """The cord's steps in order: extent, energy, minimal path, refinement, doubts."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
-from scipy import ndimage
 
-from spinalseg.cord.doubts import find_doubts, signal_voids
-from spinalseg.cord.energy import learned_energy, paper_energy
-from spinalseg.cord.extent import Extent, between_seeds, require_cord, tapered, whole_cord
+from spinalseg.cord.artefacts import Artefacts
+from spinalseg.cord.doubts import find_doubts
+from spinalseg.cord.energy import learned_energy
+from spinalseg.cord.extent import Extent, between_seeds, in_whole_blocks, require_cord, tapered, whole_cord
 from spinalseg.cord.model import CordModel
-from spinalseg.cord.outline import refine_outline
-from spinalseg.cord.path import CORRIDOR_MM, CordPath, Span, find_path
+from spinalseg.cord.outline import Outline, read_edges, refine_outline
+from spinalseg.cord.paper_energy import paper_energy
+from spinalseg.cord.path import CordPath, Span, find_path, mean_shape_track
 from spinalseg.cord.placement import path_mask, path_tube
-from spinalseg.cord.region import CordMap, windows_on
-from spinalseg.cord.seeds import Seeds
+from spinalseg.cord.region import CordMap
+from spinalseg.cord.seeds import Seeds, refuse_seeds_beside_cord
+from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.cord.stack import Stack
 from spinalseg.doubts import Doubt
-from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
-from spinalseg.spine.anatomy import Contents
 from spinalseg.spine.ends import End
 from spinalseg.spine.mr import MrSpine
 from spinalseg.spine.reading import Reading
 
 EnergyName = Literal["learned", "paper"]
-SHAPE_REACH_MM = 8.0
-ABSENT, PRESENT, CLEAR = 0.25, 0.5, 0.9  # Of `CordMap.presence`.
-SEED_SLACK_PX = 4
-SURROUNDINGS_MM = 45.0  # Of the canal, which the learned term looks at.
+Search = Callable[[Span, Progress], tuple[CordPath, Artefacts]]
+PATH = CORD_SETTINGS.path
 
 
 @dataclass(frozen=True, eq=False)
 class Cord:
+    """The finished cord. `path_mask` is the paper's result, which the tube refines."""
+
     tube: Tube
     line: CentreLine
     path_mask: Volume
@@ -45,37 +46,81 @@ class Cord:
     doubts: list[Doubt]
 
 
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """The path through a span, and its outline. All but the path have a row for each of the scan's own slices."""
+
+    path: CordPath
+    outline: Outline
+    presence: Array
+    artefacts: Artefacts
+
+    def between(self, ends_ras: Array, stack: Stack) -> Self:
+        """With the outline cut to the slices from one end to the other."""
+        top = stack.fine_slices(self.outline.tube.sections.centres[:1])[0]
+        first, last = stack.fine_slices(ends_ras) - top
+        rows = slice(max(first, 0), last + 1)
+        return type(self)(self.path, self.outline[rows], self.presence[rows], self.artefacts[rows])
+
+
 class Tracer:
-    """Holds one scan and the energy computed on it so far, so that tracing again with other seeds is quick."""
+    """Holds one scan and the work done on it so far, so that tracing again with other seeds is quick."""
 
     def __init__(self, stack: Stack, spine: MrSpine, model: CordModel) -> None:
         self.stack, self.spine, self.model = stack, spine, model
         self.cord_map = CordMap(stack.slices, stack.gap_mm, model.region)
+        self._last: tuple[object, Traced] | None = None
 
     def trace(self, seeds_ras: Array | None, energy: EnergyName, refine: bool, progress: Progress) -> Cord:
         """Between the seeds or, without any, from one end of the cord to the other."""
-        stack, shapes = self.stack, self.model.shape.shapes
+        stack = self.stack
         with progress.step("Reading the spine", 0.2):
             reading, extent, held_ras = self.delimit(seeds_ras, progress)
-        if energy == "paper" and len(held_ras) > 1 and not any(extent.stops_before_seed):
-            span = Span.between(stack.on_slices(held_ras), stack.gap_mm)
+        if energy == "learned":
+            traced = self._trace_learned(reading, extent, held_ras, refine, progress)
         else:
-            span = Span.along(reading.line, extent.ends_ras, held_ras, stack)
-        with progress.step("Computing the energy", 0.3):
-            self.cord_map.compute_round(span.centres, span.reach_mm + SHAPE_REACH_MM, progress)
-        with progress.step("Searching", 0.55):
-            path = self.search(span, energy, progress)
+            has_two_seeds = len(held_ras) > 1 and not any(extent.stops_before_seed)
+            in_canal = Span.along(reading.line, extent.ends_ras, held_ras, stack)
+            span = Span.between(held_ras, stack) if has_two_seeds else in_canal
+            traced = self._trace_span(span, self.paper_path, refine, progress)
+        traced = traced.between(extent.ends_ras, stack)
+
+        tube = traced.outline.tube
+        if refine and extent.kinds[1] is End.CONUS:
+            tube = tapered(tube, reading.line)
+        line = CentreLine.through(tube.centroids_ras, CORD_SETTINGS.line_smoothing_mm)
+        doubts = find_doubts(traced.outline, traced.presence, traced.artefacts, extent, stack.fine, line)
+        return Cord(tube, line, path_mask(traced.path, self.model.shape.shapes, stack), extent, reading, doubts)
+
+    def _trace_learned(
+        self, reading: Reading, extent: Extent, seeds_ras: Array, refine: bool, progress: Progress
+    ) -> Traced:
+        """Traces on to whole blocks of slices beyond the ends, and without the seeds unless they change the path.
+
+        So the result does not hang on the clicks, and a seed that moves within its block needs no new search.
+        """
+        ends_ras = in_whole_blocks(extent.ends_ras, reading, self.stack)
+        span = Span.along(reading.line, ends_ras, seeds_ras, self.stack)
+        key = reading, tuple(self.stack.fine_slices(ends_ras)), refine
+        if self._last is None or self._last[0] != key:
+            unseeded = replace(span, seeds_kij=np.empty((0, 3)))
+            self._last = key, self._trace_span(unseeded, self.learned_path, refine, progress)
+        if self._last[1].path.passes_seeds_of(span):
+            return self._last[1]
+        return self._trace_span(span, self.learned_path, refine, progress)
+
+    def _trace_span(self, span: Span, search: Search, refine: bool, progress: Progress) -> Traced:
+        with progress.step("Searching", 0.3):
+            path, artefacts = search(span, progress)
         with progress.step("Refining the outline", 0.75):
-            tube, rows = path_tube(path, shapes, extent.ends_ras, stack)
-            presence = np.interp(rows, np.arange(len(path.track)), self.cord_map.presence(path.track))
-            voids = signal_voids(stack.fine, tube.sections)
-            trust, pins = self._trust(presence, voids), self._pins(tube, held_ras)
-            outline = refine_outline(stack.fine, tube, trust, pins, self.model.outline, progress)
-        if refine:
-            tube = tapered(outline.tube, reading.line) if extent.kinds[1] is End.CONUS else outline.tube
-        line = CentreLine.through(tube.centroids_ras, smoothing_mm=4.0)
-        doubts = find_doubts(outline, presence, voids, extent, stack.fine, line)
-        return Cord(tube, line, path_mask(path, shapes, stack), extent, reading, doubts)
+            tube, rows = path_tube(path, self.model.shape.shapes, span.ends_ras, self.stack)
+            presence = self.cord_map.presence(path.points_kij, progress)
+            presence, trust = (np.interp(rows, np.arange(len(each)), each) for each in (presence, path.trust))
+            if refine:
+                outline = refine_outline(self.stack.fine, tube, trust, self.model.outline, progress)
+            else:
+                outline = read_edges(self.stack.fine, tube, self.model.outline, progress)
+        return Traced(path, outline, presence, artefacts[np.rint(rows).astype(int)])
 
     def delimit(self, seeds_ras: Array | None, progress: Progress) -> tuple[Reading, Extent, Array]:
         """The reading along the cord, its extent, and the seeds within that, upper first."""
@@ -83,61 +128,42 @@ class Tracer:
             reading = require_cord(self.spine.reading)
             return reading, whole_cord(reading), np.empty((0, 3))
         seeds = Seeds.checked(seeds_ras, self.stack)
-        self._refuse_seeds_beside_cord(seeds, progress)
+        if self.spine.reading:
+            refuse_seeds_beside_cord(seeds, self.spine.reading, self.stack, self.cord_map, progress)
         reading = self.spine.through(seeds.points_ras)
         extent = between_seeds(reading, seeds)
-        slices, (first, last) = (self.stack.to_track(ras)[:, 0] for ras in (seeds.points_ras, extent.ends_ras))
-        return reading, extent, seeds.points_ras[(slices >= first - 1e-6) & (slices <= last + 1e-6)]
+        slices = self.stack.to_kij(seeds.points_ras)[:, 0].round(6)
+        first, last = self.stack.to_kij(extent.ends_ras)[:, 0].round(6)
+        return reading, extent, seeds.points_ras[(slices >= first) & (slices <= last)]
 
-    def search(self, span: Span, energy: EnergyName, progress: Progress, corridor_mm: int = CORRIDOR_MM) -> CordPath:
-        box, shapes = span.box(self.stack.slices.shape), self.model.shape.shapes
-        corner = np.array([part.start for part in box[1:]])
-        if energy == "paper":  # The scan decides between a bright and a dark cord: whichever fits better at the ends.
-            options = [
-                paper_energy(self.stack.slices[box], shapes, self.model.spread_limits, bright)
-                for bright in (True, False)
-            ]
-            known = (span.seeds if len(span.seeds) else span.centres) - (box[0].start, *corner)
-            chosen = min(options, key=lambda each: windows_on(each.of_mean_shape(), known, 2).min((1, 2)).sum())
-        else:
-            chosen = learned_energy(self.cord_map.log_odds[box], shapes)
-        return find_path(chosen, span, corner, progress, corridor_mm)
+    def learned_path(
+        self, span: Span, progress: Progress, corridor_mm: int = PATH.corridor_mm
+    ) -> tuple[CordPath, Artefacts]:
+        """The minimal path under the region network's log-odds. Each slice counts as far as it shows a cord."""
+        self.cord_map.compute_around(span.centres_kij, span.reach_mm + PATH.shape_reach_mm, progress)
+        energy = learned_energy(self.cord_map.log_odds[span.box], self.model.shape.shapes)
+        guide_kij = mean_shape_track(energy, span)
+        artefacts = Artefacts.along(guide_kij, self.stack)
+        trust = np.interp(self.cord_map.presence(guide_kij, progress), PATH.unsure_presence, (0, 1))
+        trust[artefacts.spoil(self.stack.gap_mm)] = 0
+        return find_path(energy, span, guide_kij, trust, progress, corridor_mm), artefacts
 
-    def _trust(self, presence: Array, voids: Array) -> Array:
-        """A void dims the slices beside it too."""
-        near_void = ndimage.binary_dilation(voids, iterations=1 + int(2 / self.stack.fine.grid.spacing_mm[2]))
-        return np.clip(presence / PRESENT, 0.05, 1) * ~near_void
-
-    def _pins(self, tube: Tube, seeds_ras: Array) -> Array:
-        """Where sections lie if the scan shows nothing: at the path's two ends, at the waypoints, and otherwise NaN."""
-        grid, centres = self.stack.fine.grid, tube.sections.centres
-        pins = np.full_like(centres, np.nan)
-        for i, j, k in grid.to_ijk(seeds_ras):
-            if 0 <= (row := round(k - grid.to_ijk(centres[0])[2])) < len(pins):
-                pins[row] = grid.to_ras((i, j, round(k)))
-        pins[[0, -1]] = centres[[0, -1]]
-        return pins
-
-    def _refuse_seeds_beside_cord(self, seeds: Seeds, progress: Progress) -> None:
-        """A seed with no cord under it is a mistake if there is cord beside it. Otherwise it may lie past an end."""
-        if not (reading := self.spine.reading):
-            return
-        for index, seed_ras in enumerate(seeds.points_ras):
-            along_mm, aside_mm = reading.line.locate(seed_ras)
-            row = int(np.clip(round(along_mm), 0, len(reading.contents) - 1))
-            if aside_mm > SEED_SLACK_PX and reading.contents[row] == Contents.CORD:
-                places = self.stack.on_slices(np.array([seed_ras, reading.line.points_ras[row]]))
-                for place in places:
-                    self.cord_map.compute_round(place[None], SHAPE_REACH_MM + SEED_SLACK_PX, progress)
-                at_seed, on_line = self.cord_map.presence(places, SEED_SLACK_PX)
-                if at_seed < ABSENT and on_line > CLEAR:
-                    raise Refusal(
-                        f"{seeds.name(index)} is not in the cord, which passes beside it. Move it into the cord."
-                    )
+    def paper_path(self, span: Span, progress: Progress) -> tuple[CordPath, Artefacts]:
+        """The minimal path under the published energy. If it lacks two seeds, the learned path supplies them."""
+        seeds_kij = span.seeds_kij
+        if len(seeds_kij) < 2:
+            points_kij = self.learned_path(span, progress)[0].points_kij
+            seeds_kij = points_kij[[len(points_kij) // 4, 3 * len(points_kij) // 4]]  # Clear of medulla and conus.
+        slices, model = self.stack.slices[span.box], self.model
+        energy = paper_energy(
+            slices, self.stack.gap_mm, seeds_kij - span.origin_kij, model.shape.shapes, model.spread_limits
+        )
+        path = find_path(energy, span, mean_shape_track(energy, span), np.ones(len(slices)), progress)
+        return path, Artefacts.along(path.points_kij, self.stack)
 
 
 class Tracers:
-    """One for the part of a scan round the canal, which is far quicker to prepare, and one for all of it if need be."""
+    """One for the part of a scan near the canal, which is far quicker to prepare, and one for all of it if need be."""
 
     def __init__(self, scan: Volume, scale: Scale, spine: MrSpine, model: CordModel) -> None:
         self.scan, self._scale, self._spine, self._model = scan, scale, spine, model
@@ -154,7 +180,8 @@ class Tracers:
             with progress.step("Resampling", 0.15):
                 part = self.scan
                 if reading and is_in_canal:
-                    part = part.cropped(part.grid.box_round(reading.line.points_ras, SURROUNDINGS_MM))
+                    box = part.grid.box_around(reading.line.points_ras, CORD_SETTINGS.stack.surroundings_mm)
+                    part = part.cropped(box)
                 stack = Stack.along(self._spine.axes_ras, part, self._scale, progress)
             self._by_part[is_in_canal] = Tracer(stack, self._spine, self._model)
         return self._by_part[is_in_canal]

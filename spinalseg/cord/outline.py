@@ -1,88 +1,69 @@
-"""The continuous refinement: a network reads a ribbon of image round the outline, and says where the edge is.
+"""The continuous refinement: a network reads a ribbon of image around the path's outline, and says where the edge is.
 
-The ribbon moves with the outline, so repeating the step settles on the edge wherever the path began.
+The ribbon moves with the outline, so repeating the step settles on the edge. Where the network is unsure, the outline
+keeps the path's shape.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
-from spinalseg.cord.edge import edge_offsets
-from spinalseg.geometry.centreline import interpolate_rows, smoothed
-from spinalseg.geometry.sections import ray_angles
+from spinalseg.cord.edge import edge_offsets_mm
+from spinalseg.cord.ribbon import ANSWER_STEP_MM, FEATURE_COUNT, Ribbon
+from spinalseg.cord.settings import CORD_SETTINGS
+from spinalseg.geometry.centreline import smoothed
 from spinalseg.geometry.tube import Tube, fit_radii
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.networks import Network, sigmoid
-from spinalseg.progress import Progress
+from spinalseg.progress import Progress, on_two_cores
 
-RAYS = 32
-RIBBON_OFFSETS_MM = np.array([-5.5, -4.2, -3.3, -2.6, *np.arange(-2, 2.01, 0.4), 2.6, 3.3, 4.2, 5.5, 7, 9])
-ANSWER_STEP_MM = 0.4
-ANSWER_OFFSETS_MM = np.arange(-6, 7) * ANSWER_STEP_MM
-NEAR_RAYS, FAR_RAYS, FAR_SLICES_MM = (-1, 0, 1), (-8, -4, -2, 2, 4, 8, 16), (-14, -8, -3, 3, 8, 14)
-_FINE, _COARSE = len(RIBBON_OFFSETS_MM), len(RIBBON_OFFSETS_MM[::2])
-FEATURE_COUNT = (len(NEAR_RAYS) + 1) * _FINE + (len(FAR_RAYS) + len(FAR_SLICES_MM)) * (_COARSE + 1) + len(NEAR_RAYS) + 6
-PASSES = 4
-SHARP_EDGE_MM = 0.2
-LAST_STIFFNESS = 0.3  # Along the cord, once the edge is placed. More would round a compression off.
+OUTLINE = CORD_SETTINGS.outline
+SECTIONS_AT_ONCE = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
+    """A tube, with what the network makes of it. The arrays are [section, ray]."""
+
     tube: Tube
-    blur_mm: Array  # (sections, rays): how unsure the network is of each radius.
+    to_edge_mm: Array  # From each radius outwards to the edge.
+    vagueness_mm: Array  # How unsure the network is of that edge.
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.tube[rows], self.to_edge_mm[rows], self.vagueness_mm[rows])
 
 
-def refine_outline(
-    image: Volume, tube: Tube, trust: Array, pins: Array, network: Network, progress: Progress
-) -> Outline:
-    """`tube` has a section in each of a run of the image's slices.
+def read_edges(image: Volume, tube: Tube, network: Network, progress: Progress) -> Outline:
+    """What the network makes of a tube that has a section in each of a run of the image's slices."""
+    ribbon = Ribbon.around(tube, image)
 
-    Where `trust` is 0 the neighbours' shape and place are carried across, by way of any row of `pins` that is not NaN.
-    """
-    gap_mm = image.grid.spacing_mm[2]
-    for _ in range(PASSES):
-        tube = tube.about(_steady_centres(tube.centroids_ras, trust > 0.3, pins, gap_mm))
-        features = ribbon_features(image, tube).reshape(-1, FEATURE_COUNT)
-        inside = sigmoid(network.log_odds(features)).reshape(*tube.radii_mm.shape, -1)
-        radii = tube.radii_mm + (inside - 0.5).sum(-1) * ANSWER_STEP_MM
-        blur_mm = (inside * (1 - inside)).sum(-1) * ANSWER_STEP_MM
-        weights = (SHARP_EDGE_MM / np.maximum(blur_mm, SHARP_EDGE_MM)) ** 2 * trust[:, None] + 1e-4
-        tube = Tube(tube.sections, fit_radii(radii, weights, along=1.0 / gap_mm**2, around=0.004))
-        progress.tick()
-    offsets_mm, in_lesion = edge_offsets(image, tube)
-    tube = Tube(tube.sections, tube.radii_mm + offsets_mm)
-    tube = tube.about(_steady_centres(tube.centroids_ras, (trust > 0.3) & ~in_lesion.any(1), pins, gap_mm))
-    radii = fit_radii(tube.radii_mm, np.where(in_lesion, 1e-4, weights), along=LAST_STIFFNESS / gap_mm**2, around=0.004)
-    return Outline(Tube(tube.sections, radii), blur_mm)
+    def read(rows: Array) -> Array:
+        return sigmoid(network.log_odds(ribbon.features(rows).reshape(-1, FEATURE_COUNT)))
+
+    rows = np.arange(len(tube.sections))
+    is_cord = np.concatenate(on_two_cores(read, np.array_split(rows, len(rows) // SECTIONS_AT_ONCE + 1), progress))
+    is_cord = is_cord.reshape(*tube.radii_mm.shape, -1)
+    return Outline(tube, (is_cord - 0.5).sum(-1) * ANSWER_STEP_MM, (is_cord * (1 - is_cord)).sum(-1) * ANSWER_STEP_MM)
 
 
-def _steady_centres(centroids: Array, trusted: Array, pins: Array, gap_mm: float) -> Array:
-    centres, rows = np.where(trusted[:, None], centroids, pins), np.arange(len(centroids))
-    known = np.isfinite(centres[:, 0])
-    return smoothed(interpolate_rows(rows, rows[known], centres[known]), 3.0 / gap_mm)
+def refine_outline(image: Volume, path: Tube, trust: Array, network: Network, progress: Progress) -> Outline:
+    """Moves the path's outline onto the cord's edge, in each section by its `trust` from 0 to 1."""
 
+    def fitted(tube: Tube, shifts_mm: Array, weights: Array, stiffness: float) -> Tube:
+        along = stiffness / image.grid.spacing_mm[2] ** 2
+        radii_mm = tube.radii_mm + shifts_mm
+        radii_mm = fit_radii(radii_mm, weights, along, OUTLINE.stiffness_around, path.radii_mm, OUTLINE.path_weight)
+        return Tube(tube.sections, radii_mm)
 
-def ribbon_features(image: Volume, tube: Tube) -> Array:
-    """Features (sections, rays, FEATURE_COUNT): each ray's profile, its neighbours' and the outline's local shape."""
-    spacing_mm, radii = image.grid.spacing_mm, tube.radii_mm.astype(np.float32)
-    ribbon = image.sample(tube.sections.ray_points(radii[..., None] + RIBBON_OFFSETS_MM))
-    ribbon = ndimage.gaussian_filter1d(ribbon, 0.7 / spacing_mm[2], axis=0, mode="nearest")
-    near_edge = ribbon[..., 1:-3]
-    ribbon = ribbon - np.median(ribbon[..., 1:4], (1, 2), keepdims=True)
-    ribbon = np.clip(ribbon / (near_edge.std((1, 2), keepdims=True) + np.float32(0.003)), -5, 5)
-    coarse = ndimage.gaussian_filter(ribbon, (1.5 / spacing_mm[2], 0.6, 0.5), mode=("nearest", "wrap", "nearest"))[
-        ..., ::2
-    ]
-    parts = [np.broadcast_to(ribbon.mean(1, keepdims=True), ribbon.shape)]
-    for shifts, profiles in ((NEAR_RAYS, ribbon), (FAR_RAYS, coarse)):
-        for shift in shifts:
-            parts += [np.roll(profiles, shift, 1), (np.roll(radii, shift, 1) - radii)[..., None]]
-    for offset_mm in FAR_SLICES_MM:
-        steps = np.sign(offset_mm) * max(1, round(abs(offset_mm) / spacing_mm[2]))
-        rows = np.clip(np.arange(len(radii)) + steps, 0, len(radii) - 1)
-        parts += [coarse[rows], (radii[rows] - radii)[..., None]]
-    angles = ray_angles(RAYS)
-    facts = np.broadcast_arrays(radii / 2 - 2, np.cos(angles), np.sin(angles), *np.log(spacing_mm))
-    return np.concatenate([*parts, np.stack(facts, -1)], -1, dtype=np.float32)
+    tube = path
+    for _ in range(OUTLINE.max_passes):
+        tube = tube.about(smoothed(tube.centroids_ras, CORD_SETTINGS.path.smoothing_mm / image.grid.spacing_mm[2]))
+        edges = read_edges(image, tube, network, progress)
+        sharpness = OUTLINE.sharp_edge_mm / np.maximum(edges.vagueness_mm, OUTLINE.sharp_edge_mm)
+        weights = trust[:, None] * sharpness**OUTLINE.weight_power
+        tube = fitted(tube, edges.to_edge_mm, weights, OUTLINE.stiffness_along)
+        if abs(tube.radii_mm - edges.tube.radii_mm).mean() < OUTLINE.settled_mm:
+            break
+    tube = fitted(tube, edge_offsets_mm(image, tube), weights, OUTLINE.last_stiffness_along)
+    return Outline(tube, edges.to_edge_mm, edges.vagueness_mm)

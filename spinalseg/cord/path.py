@@ -1,4 +1,4 @@
-"""From seeds to the minimal path: the corridor and its graph."""
+"""From the seeds and the canal to the minimal path: where it may run, and its graph."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,100 +7,142 @@ import numpy as np
 
 from spinalseg.cord.energy import Energy
 from spinalseg.cord.search import Graph, minimal_path
+from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.cord.shapes import HALF_SIZE, LATTICE
-from spinalseg.cord.stack import Stack
+from spinalseg.cord.stack import SEARCH_GAP_MM, Stack
 from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows
 from spinalseg.geometry.ridge import cheapest_track
 from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
 
-MAX_BOW_MM = 36.0
-CANAL_FREE_MM, CANAL_REACH_MM = 3.5, 9.0  # A cord lies about as near the canal's middle as the first.
-MAX_SLOPE = 1.3  # About 52 degrees to the slices' normal.
-MAX_MOVE_MM = 16
-SEED_SLACK_MM = 4.5
-CORRIDOR_MM = 4
-_FORBIDDEN = 1e4
+PATH = CORD_SETTINGS.path
+PLAIN_TRUST = 0.5  # A slice with more shows a cord rather than none.
+_FORBIDDEN = 1e4  # Finite, so that the guide exists even where no path does.
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """The slices that the path crosses, and where in each it may be. Positions are (slice, i, j)."""
+    """The slices that the path crosses, and where in each it may be."""
 
-    centres: Array  # One in each slice.
+    ends_ras: Array  # Only their slices count.
+    centres_kij: Array  # One in each slice.
     reach_mm: Array  # From each centre.
-    seeds: Array  # On whole slices. The path passes near each.
-    gap_mm: float
+    seeds_kij: Array  # On whole slices. The path passes near each.
+    stack: Stack
     free_mm: float = np.inf  # Further from a centre than this, the path pays.
 
     @classmethod
     def along(cls, canal: CentreLine, ends_ras: Array, seeds_ras: Array, stack: Stack) -> Self:
         """Inside the canal, so that neither fat behind it nor marrow in front can lure the path away."""
         first, last = stack.on_slices(ends_ras)[:, 0]
-        track = stack.to_track(canal.points_ras)
-        slices = np.arange(first, last + 1)
-        centres = np.column_stack([slices, interpolate_rows(slices, np.maximum.accumulate(track[:, 0]), track[:, 1:])])
-        return cls(
-            centres, np.full(len(slices), CANAL_REACH_MM), stack.on_slices(seeds_ras), stack.gap_mm, CANAL_FREE_MM
-        )
+        canal_kij, slices = stack.to_kij(canal.points_ras), np.arange(first, last + 1)
+        centres_ij = interpolate_rows(slices, np.maximum.accumulate(canal_kij[:, 0]), canal_kij[:, 1:])
+        reach_mm = np.full(len(slices), PATH.canal_reach_mm)
+        centres_kij = np.column_stack([slices, centres_ij])
+        return cls(ends_ras, centres_kij, reach_mm, stack.on_slices(seeds_ras), stack, PATH.canal_free_mm)
 
     @classmethod
-    def between(cls, seeds: Array, gap_mm: float) -> Self:
+    def between(cls, seeds_ras: Array, stack: Stack) -> Self:
         """With nothing but the seeds to go by: as far from their chords as the steepest path could stray."""
-        chords = interpolate_rows(np.arange(seeds[0, 0], seeds[-1, 0] + 1), seeds[:, 0], seeds)
-        from_seed_mm = abs(chords[:, :1] - seeds[:, 0]).min(1) * gap_mm
-        return cls(chords, np.minimum(SEED_SLACK_MM + 2 + MAX_SLOPE * from_seed_mm, MAX_BOW_MM), seeds, gap_mm)
+        seeds_kij = stack.on_slices(seeds_ras)
+        seed_slices = seeds_kij[:, 0]
+        chords_kij = interpolate_rows(np.arange(seed_slices[0], seed_slices[-1] + 1), seed_slices, seeds_kij)
+        from_seed_mm = abs(chords_kij[:, :1] - seed_slices).min(1) * stack.gap_mm
+        reach_mm = np.minimum(PATH.bow_at_seed_mm + PATH.max_slope * from_seed_mm, PATH.max_bow_mm)
+        return cls(seeds_ras[[0, -1]], chords_kij, reach_mm, seeds_kij, stack)
 
     @property
-    def slices(self) -> slice:
-        return slice(round(self.centres[0, 0]), round(self.centres[-1, 0]) + 1)
+    def box(self) -> tuple[slice, ...]:
+        """The part of the stack that a shape on any allowed path can cover."""
+        reach_px, centres_ij = self.reach_mm[:, None] + HALF_SIZE, self.centres_kij[:, 1:]
+        low = np.maximum((centres_ij - reach_px).min(0), 0).astype(int)
+        high = np.minimum((centres_ij + reach_px).max(0) + 1, self.stack.slices.shape[1:]).astype(int)
+        return (slice(round(self.centres_kij[0, 0]), round(self.centres_kij[-1, 0]) + 1), *map(slice, low, high))
 
-    def box(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
-        reach = self.reach_mm[:, None] + HALF_SIZE
-        low, high = (self.centres[:, 1:] - reach).min(0), (self.centres[:, 1:] + reach).max(0) + 1
-        return (self.slices, *(slice(max(int(a), 0), min(int(b), n)) for a, b, n in zip(low, high, shape[1:])))
+    @property
+    def origin_kij(self) -> Array:
+        """Where that box starts."""
+        return np.array([side.start for side in self.box])
 
-    def confine(self, costs: Array, corners: Array, weight: float, forbidden: float) -> None:
-        """Prices straying, in place, on costs [slice, i, j, ...] whose slices' windows start at `corners`."""
-        centres, reach_mm = self.centres[:, 1:].copy(), self.reach_mm.copy()
-        rows = self.seeds[:, 0].astype(int) - self.slices.start
-        centres[rows], reach_mm[rows] = self.seeds[:, 1:], SEED_SLACK_MM
-        i, j = (np.arange(count) + offsets[:, None] for count, offsets in zip(costs.shape[1:3], (corners - centres).T))
-        distances_mm = np.hypot(i[:, :, None], j[:, None])
-        prices = weight * np.maximum(distances_mm - self.free_mm, 0) ** 2
-        costs += np.expand_dims(prices.astype(costs.dtype), tuple(range(3, costs.ndim)))
-        costs[distances_mm > reach_mm[:, None, None]] = forbidden
+    @property
+    def seed_rows(self) -> Array:
+        """The seeds' slices, counted from the first of the span."""
+        return np.clip(self.seeds_kij[:, 0].astype(int) - self.origin_kij[0], 0, len(self.centres_kij) - 1)
+
+    def straying_costs(self, corners_ij: Array, size: tuple[int, ...], weight: float) -> Array:
+        """Costs [k, i, j] in a window of each slice. They are infinite where the path may not go."""
+        centres_ij, reach_mm = self.centres_kij[:, 1:].copy(), self.reach_mm.copy()
+        centres_ij[self.seed_rows], reach_mm[self.seed_rows] = self.seeds_kij[:, 1:], PATH.seed_slack_mm
+        distances_mm = _distances_mm(centres_ij - corners_ij, size)
+        costs = weight * np.maximum(distances_mm - self.free_mm, 0) ** 2
+        return np.where(distances_mm > reach_mm[:, None, None], np.inf, costs)
 
 
 @dataclass(frozen=True, eq=False)
 class CordPath:
-    track: Array  # (slice, i, j)
+    """A position and a shape in each slice of a span."""
+
+    points_kij: Array
     shapes: Array  # Indices into the shape model.
+    trust: Array  # From 0 where the slice showed nothing, to 1.
     cost: float
 
+    def passes_seeds_of(self, span: Span) -> bool:
+        """Whether it runs near each seed of a span over the same slices."""
+        misses_mm = np.linalg.norm(self.points_kij[span.seed_rows, 1:] - span.seeds_kij[:, 1:], axis=1)
+        return bool((misses_mm <= PATH.seed_slack_mm).all())
 
-def move_costs(gap_mm: float, weight: float) -> Array:
-    return weight * (np.arange(min(int(np.ceil(MAX_SLOPE * gap_mm)), MAX_MOVE_MM) + 1) / gap_mm) ** 2
+
+def mean_shape_track(energy: Energy, span: Span) -> Array:
+    """The best track (k, i, j) of the middle shape alone, through all of the span. It guides the 6-D search."""
+    costs, origin_kij = energy.of_mean_shape(), span.origin_kij
+    costs += np.minimum(span.straying_costs(origin_kij[1:], costs.shape[1:], energy.move_weight), _FORBIDDEN)
+    return cheapest_track(costs, _move_costs(energy, span))[0] + origin_kij
 
 
 def find_path(
-    energy: Energy, span: Span, corner: Array, progress: Progress, corridor_mm: int = CORRIDOR_MM
+    energy: Energy, span: Span, guide_kij: Array, trust: Array, progress: Progress, corridor_mm: int = PATH.corridor_mm
 ) -> CordPath:
-    """The exact 6-D minimum within a corridor round the mean shape's best track. `energy` starts at pixel `corner`."""
-    moves = move_costs(span.gap_mm, energy.move_weight)
-    guide_costs = energy.of_mean_shape()
-    span.confine(guide_costs, np.tile(corner, (len(guide_costs), 1)), energy.move_weight, _FORBIDDEN)
-    guide = cheapest_track(guide_costs, moves)[0][:, 1:]
-    size = np.minimum(2 * corridor_mm + 1, guide_costs.shape[1:])
-    corners = np.clip(guide - corridor_mm, 0, guide_costs.shape[1:] - size)
-    costs = energy.in_corridor(corners, tuple(size))
-    span.confine(costs, corners + corner, energy.move_weight, np.inf)
-    path = minimal_path(Graph(costs, corners + corner, moves, LATTICE), progress)
+    """The exact 6-D minimum within a corridor around the guide. `energy` covers the span's box.
+
+    Each slice's energy counts by its `trust`. Where that is 0, the path keeps its shape and runs straight across.
+    """
+    guide_ij = _bridged(guide_kij[:, 1:], trust, span)
+    low_ij, high_ij = np.transpose([(side.start, side.stop) for side in span.box[1:]])
+    size = tuple(np.minimum(2 * corridor_mm + 1, high_ij - low_ij))
+    corners_ij = np.clip(np.rint(guide_ij).astype(int) - corridor_mm, low_ij, high_ij - size)
+
+    costs = energy.in_corridor(corners_ij - low_ij, size)
+    costs *= trust.astype(np.float32)[:, None, None, None]
+    bridging = PATH.bridge_weight * (1 - trust)[:, None, None] * _distances_mm(guide_ij - corners_ij, size) ** 2
+    costs += (span.straying_costs(corners_ij, size, energy.move_weight) + bridging).astype(np.float32)[..., None]
+    shape_cost = energy.shape_weight * SEARCH_GAP_MM / span.stack.gap_mm
+    path = minimal_path(Graph(costs, corners_ij, _move_costs(energy, span), LATTICE, shape_cost), progress)
     if path is None:
         raise Refusal(
             "No cord could run between the seeds: they lie too far apart sideways. Check that each is in the cord."
         )
-    return CordPath(
-        np.column_stack([np.arange(span.slices.start, span.slices.stop), path.pixels]), path.shapes, path.cost
-    )
+    return CordPath(np.column_stack([guide_kij[:, 0], path.pixels]), path.shapes, trust, path.cost)
+
+
+def _bridged(guide_ij: Array, trust: Array, span: Span) -> Array:
+    """Through slices that show little, the guide runs straight from one seed or plain slice to the next."""
+    points_ij, is_known, rows = guide_ij.astype(float), trust > PLAIN_TRUST, np.arange(len(guide_ij))
+    is_hidden_seed = ~is_known[span.seed_rows]
+    points_ij[span.seed_rows[is_hidden_seed]] = span.seeds_kij[is_hidden_seed, 1:]
+    is_known[[0, -1, *span.seed_rows]] = True
+    return interpolate_rows(rows, rows[is_known], points_ij[is_known])
+
+
+def _move_costs(energy: Energy, span: Span) -> Array:
+    """By pixels moved along one axis from one slice to the next."""
+    gap_mm = span.stack.gap_mm
+    longest_px = min(int(np.ceil(PATH.max_slope * gap_mm)), PATH.max_move_mm)
+    return energy.move_weight * (np.arange(longest_px + 1) / gap_mm) ** 2
+
+
+def _distances_mm(points_ij: Array, size: tuple[int, ...]) -> Array:
+    """From each pixel [k, i, j] of a window to that slice's point."""
+    across, deep = (np.arange(count) - along[:, None] for count, along in zip(size, points_ij.T))
+    return np.hypot(across[:, :, None], deep[:, None])

@@ -17,6 +17,7 @@ MODES = 3
 STEPS = np.arange(-3, 4)  # Standard deviations.
 LATTICE = (len(STEPS),) * MODES
 CLIP = 0.02  # The ILR of exactly 0 or 1 is infinite.
+SOFTENING_PX = 0.6  # Gives drawn labels the partial volumes that the paper's had.
 
 
 def ilr(probability: Array) -> Array:
@@ -31,13 +32,15 @@ def inverse_ilr(coordinate: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class ShapeModel:
+    """The mean section and its three principal modes."""
+
     mean: Array  # SIZE, in ILR space.
     modes: Array  # (MODES, *SIZE), each one standard deviation long.
 
     @classmethod
     def fit(cls, sections: Array) -> Self:
         """From labels (n, *SIZE) centred on their centroids."""
-        softened = ndimage.gaussian_filter(sections, (0, 0.6, 0.6))
+        softened = ndimage.gaussian_filter(sections, (0, SOFTENING_PX, SOFTENING_PX))
         rows = ilr(np.clip(softened, CLIP, 1 - CLIP)).reshape(len(sections), -1)
         variances, vectors = np.linalg.eigh(np.cov(rows.T))
         modes = (vectors[:, -MODES:] * np.sqrt(variances[-MODES:])).T[::-1]

@@ -74,7 +74,7 @@ def regions_on(
         raise Refusal(
             f"Only {share:.0%} of the mask lies within the DICOM series. Give the series that the mask was made from."
         )
-    box = series.box_round(points, max(margins_mm, default=0) + fractions.grid.spacing_mm.max() + 1)
+    box = series.box_around(points, max(margins_mm, default=0) + fractions.grid.spacing_mm.max() + 1)
     shares = onto(fractions, series.part(box))
     is_soft = bool((abs(shares.voxels - 0.5) < 0.45).any())
     fine_splits = int(np.clip(np.ceil(series.spacing_mm[:2].max() / CELL_MM), 2, 6))
@@ -143,7 +143,7 @@ def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
 
 
 def edge_loops(image: Array) -> Iterator[Array]:
-    """The closed chains of pixel corners round a 2-D mask, anticlockwise round pieces and clockwise round holes."""
+    """The closed chains of pixel corners around a 2-D mask, anticlockwise round pieces and clockwise around holes."""
     padded = np.pad(image, 1)
     onwards: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))

@@ -76,7 +76,7 @@ def _filled(contours_ras: list[Array], grid: Grid) -> Volume:
     axis = int(np.argmin(sum(np.ptp(grid.to_ijk(each), axis=0) for each in contours_ras)))
     order = [*(each for each in range(3) if each != axis), axis]
     grid = Grid(tuple(grid.shape[each] for each in order), grid.ijk_to_ras[:, [*order, 3]])
-    part = grid.part(grid.box_round(np.concatenate(contours_ras), 6.0))
+    part = grid.part(grid.box_around(np.concatenate(contours_ras), 6.0))
     planes: dict[float, list[Array]] = defaultdict(list)
     for ijk in map(part.to_ijk, contours_ras):
         if np.ptp(ijk[:, 2]) > FLAT_WITHIN_VOXELS:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from spinalseg.geometry.volume import Array
 
@@ -77,8 +77,8 @@ def smoothed(points: Array, sigma: float) -> Array:
     span = min(len(points), int(2 * sigma) + 2)
     for part, end in ((slice(pad), points[:span]), (slice(-pad, None), points[::-1][:span])):
         padded[part] += 2 * (np.polyfit(np.arange(span), end, 1)[1] - end[0]) if span > 2 else 0
-    once = ndimage.gaussian_filter1d(padded, sigma, axis=0)
-    return (2 * once - ndimage.gaussian_filter1d(once, sigma, axis=0))[pad:-pad]
+    once = scipy.ndimage.gaussian_filter1d(padded, sigma, axis=0)
+    return (2 * once - scipy.ndimage.gaussian_filter1d(once, sigma, axis=0))[pad:-pad]
 
 
 def _in_even_steps(points: Array) -> Array:

@@ -1,7 +1,7 @@
 """Keeps a tube's mask in one piece, and one mask inside another."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Grid, Volume
@@ -12,7 +12,7 @@ def in_one_piece(fractions: Volume, line: CentreLine) -> Volume:
     mask = fractions.voxels >= 0.5
     points = line.at(np.arange(1, line.length_mm - 1, 0.25))
     mask[tuple(np.rint(fractions.grid.to_ijk(points[fractions.grid.contains(points, 0.49)])).astype(int).T)] = True
-    pieces, count = ndimage.label(mask, np.ones((3, 3, 3)))
+    pieces, count = scipy.ndimage.label(mask, np.ones((3, 3, 3)))
     if count > 1:
         mask = pieces == np.bincount(pieces[mask]).argmax()
     return fractions.with_voxels(np.where(mask, np.maximum(fractions.voxels, 0.5), np.minimum(fractions.voxels, 0.49)))

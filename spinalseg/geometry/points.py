@@ -40,6 +40,30 @@ class Points:
         """A canal point is an inside point unless its label starts with "out"."""
         return np.array([label.strip().lower().startswith("out") for label in self.labels], bool)
 
+    @property
+    def clicks(self) -> "Clicks":
+        """The same points, sorted into inside and outside ones."""
+        return Clicks(self.ras[~self.is_outside], self.ras[self.is_outside])
+
+
+@dataclass(frozen=True, eq=False)
+class Clicks:
+    """Points that steer a wall: those that it must hold, and those that it must leave out. Both are (n, 3)."""
+
+    inside_ras: Array
+    outside_ras: Array
+
+    def on(self, grid: Grid) -> tuple[Array, Array]:
+        """The inside and the outside points as (i, j, k)."""
+        return grid.to_ijk(self.inside_ras), grid.to_ijk(self.outside_ras)
+
+    def record(self) -> dict[str, list[list[float]]]:
+        """As a result's record gives them."""
+        return {"inside_ras": self.inside_ras.tolist(), "outside_ras": self.outside_ras.tolist()}
+
+
+NO_CLICKS = Clicks(np.empty((0, 3)), np.empty((0, 3)))
+
 
 def describe(number: int, point_ras: Array) -> str:
     return f"Seed {number} (RAS {', '.join(f'{mm:.1f}' for mm in point_ras)})"

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Grid, Volume, memory_order
-from spinalseg.progress import Progress
+from spinalseg.progress import Progress, on_two_cores
 
 SLAB_VOXELS = 2_000_000
 OBLIQUE_DEG = 22.0
@@ -34,13 +34,16 @@ def regrid(
     )
     target = np.empty((len(slow), len(middle), len(fast)), np.float32)
     middle_bands, fast_bands = _bands(middle, 32), _bands(fast, 64)
-    for rows, used, weights in _bands(slow, max(1, int(SLAB_VOXELS / source[0].size / max(steps[order[0]], 1)))):
+
+    def fill(slow_band: tuple[slice, slice, Array]) -> None:
+        rows, used, weights = slow_band
         slab = convert(source[used])
         slab = np.concatenate([band @ slab[:, inputs] for _, inputs, band in middle_bands], 1)
         slab = np.concatenate([slab[..., inputs] @ band.T for _, inputs, band in fast_bands], 2)
         target[rows] = np.tensordot(weights, slab, 1)
-        if progress:
-            progress.tick()
+
+    rows_per_slab = max(1, int(SLAB_VOXELS / source[0].size / max(steps[order[0]], 1)))
+    on_two_cores(fill, _bands(slow, rows_per_slab), progress or Progress())
     return Volume(target.transpose(np.argsort(order)), volume.grid.shifted(firsts, steps))
 
 
@@ -48,7 +51,7 @@ def near_line(
     scan: Volume, convert: Callable[[Array], Array], line: CentreLine, reach_mm: float, finest_mm: Sequence[float]
 ) -> Volume:
     """The upright part of a scan round a line. It keeps the scan's own voxels unless those are finer than needed."""
-    part = scan.cropped(scan.grid.box_round(line.points_ras, reach_mm)).upright()
+    part = scan.cropped(scan.grid.box_around(line.points_ras, reach_mm)).upright()
     return regrid(part, np.maximum(part.grid.spacing_mm, finest_mm), convert)
 
 
@@ -74,7 +77,7 @@ def onto(volume: Volume, grid: Grid, outside: float | None = 0.0, order: int = 1
     """The volume interpolated on any grid. With `outside` None, the last voxel repeats past the edge."""
     matrix = np.linalg.inv(volume.ijk_to_ras) @ grid.ijk_to_ras
     mode = "nearest" if outside is None else "grid-constant"
-    voxels = ndimage.affine_transform(
+    voxels = scipy.ndimage.affine_transform(
         volume.voxels, matrix, output_shape=grid.shape, output=np.float32, order=order, mode=mode, cval=outside or 0.0
     )
     return Volume(voxels, grid.ijk_to_ras)

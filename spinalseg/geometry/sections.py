@@ -8,6 +8,9 @@ import numpy as np
 from spinalseg.geometry.centreline import CentreLine, unit
 from spinalseg.geometry.volume import Array, Grid
 
+# How scipy's filters continue an array [section, ray] or [section, ray, step] past its edges.
+ALONG_AROUND, ALONG_AROUND_OUT = ("nearest", "wrap"), ("nearest", "wrap", "nearest")
+
 
 @dataclass(frozen=True, eq=False)
 class Sections:
@@ -60,3 +63,12 @@ def ray_angles(count: int) -> Array:
 def ray_steps(count: int, reach_mm: float, step_mm: float) -> Array:
     """Radii (1, rays, steps) that cover every ray from its centre outwards."""
     return np.tile(np.arange(step_mm / 2, reach_mm, step_mm), (1, count, 1))
+
+
+def crossing_mm(profiles: Array, level: Array | float, first: Array | int, step_mm: float) -> Array:
+    """How far out each ray first reaches `level`, from its step `first` on. Steps are as in `ray_steps`."""
+    steps = np.arange(profiles.shape[-1])
+    after = np.maximum(((profiles >= level) & (steps >= first)).argmax(-1), 1)[..., None]
+    below, above = np.take_along_axis(profiles, after - 1, -1), np.take_along_axis(profiles, after, -1)
+    between = np.clip((level - below) / np.maximum(above - below, 1e-3), 0, 1)
+    return ((after - 0.5 + between) * step_mm)[..., 0]

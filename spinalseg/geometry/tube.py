@@ -10,10 +10,12 @@ from scipy import linalg, ndimage
 from spinalseg.geometry.centreline import arc_lengths
 from spinalseg.geometry.sections import Sections, ray_angles, ray_steps
 from spinalseg.geometry.volume import Array, Grid, Volume
-from spinalseg.progress import Progress
+from spinalseg.progress import Progress, on_two_cores
 
 MIN_RADIUS_MM = 0.5
+NO_WEIGHT = 1e-4  # For `fit_radii`: such a radius decides only where no other does.
 SUBSAMPLE_MM = 1.25
+RUN_MM = 16  # A stretch this short is nearly straight, so the box around it holds few other voxels.
 MAX_SLICE_THICKNESS_MM = 6.0  # Slices further apart than this have gaps between them.
 
 
@@ -55,17 +57,20 @@ class Tube:
         return type(self)(Sections(centres_ras, self.sections.right, self.sections.anterior), np.array(radii))
 
     def partial_volumes(self, grid: Grid, progress: Progress | None = None) -> Volume:
-        """Each voxel's share inside the tube, on the part of `grid` round it."""
+        """Each voxel's share inside the tube, on the part of `grid` around it."""
         reach_mm = self.radii_mm.max() + grid.spacing_mm.max()
-        part = grid.part(grid.box_round(self.sections.centres, reach_mm + 2))
+        part = grid.part(grid.box_around(self.sections.centres, reach_mm + 2))
         soft = Volume(np.zeros(part.shape, np.float32), part.ijk_to_ras)
         shares = _Shares(self, grid)
         distances = arc_lengths(self.sections.centres)
-        for run in np.split(np.arange(len(distances)), np.flatnonzero(np.diff(distances // 16)) + 1):
+        runs = np.split(np.arange(len(distances)), np.flatnonzero(np.diff(distances // RUN_MM)) + 1)
+
+        def shares_near(run: Array) -> tuple[tuple[Array, ...], Array]:
             ijk, rows = shares.voxels_near(run, soft.grid)
-            soft.voxels[tuple(ijk.T)] = np.maximum(soft.voxels[tuple(ijk.T)], shares.at(soft.grid.to_ras(ijk), rows))
-            if progress:
-                progress.tick()
+            return tuple(ijk.T), shares.at(soft.grid.to_ras(ijk), rows)
+
+        for voxels, values in on_two_cores(shares_near, runs, progress or Progress()):
+            soft.voxels[voxels] = np.maximum(soft.voxels[voxels], values)
         return soft
 
 
@@ -99,7 +104,7 @@ class _Shares:
         near = self.tube[run]
         half_steps = self.steps[run, None] * 0.5
         outline = near.sections.ray_points(near.radii_mm)
-        box = grid.box_round(np.stack([outline - half_steps, outline + half_steps]), 1.0)
+        box = grid.box_around(np.stack([outline - half_steps, outline + half_steps]), 1.0)
         ijk = np.mgrid[box].reshape(3, -1).T
         rows = self._rows(grid.to_ras(ijk), np.full(len(ijk), run.mean()), 2)
         low = run[0] - 0.5 if run[0] else -np.inf
@@ -152,10 +157,14 @@ class _Shares:
         return depth, width + 1e-6, rows
 
 
-def fit_radii(radii_mm: Array, weights: Array, along: float, around: float) -> Array:
-    """The smooth surface nearest to weighted radii. Where weights vanish, it carries the shape across.
+def fit_radii(
+    radii_mm: Array, weights: Array, along: float, around: float, expected_mm: Array | float = 0.0, pull: float = 0.0
+) -> Array:
+    """The smooth surface nearest to weighted radii [section, ray]. A radius of weight 0 may be NaN.
 
-    `along` penalises change from section to section. `around` penalises outline waves finer than an ellipse's.
+    What is smoothed is the surface's departure from `expected_mm`. So where weights vanish, the surface follows the
+    expected one and carries that departure across. `along` penalises its change from section to section, `around` its
+    waves finer than an ellipse's, and `pull` the departure itself.
     """
     count, rays = radii_mm.shape
     waves = np.maximum(np.arange(rays // 2 + 1) - 2, 0)
@@ -163,10 +172,10 @@ def fit_radii(radii_mm: Array, weights: Array, along: float, around: float) -> A
     bands = np.zeros((rays + 1, count, rays))
     for offset in range(rays):
         bands[offset, :, : rays - offset] = ring[offset]
-    bands[0] += weights + 1e-9
+    bands[0] += weights + pull + 1e-9
     bands[0, 1:] += along
     bands[0, :-1] += along
     bands[rays, :-1] = -along
-    right_side = ((weights + 1e-9) * radii_mm).ravel()
-    fitted = linalg.solveh_banded(bands.reshape(rays + 1, -1), right_side, lower=True, check_finite=False)
-    return np.maximum(fitted.reshape(count, rays), MIN_RADIUS_MM)
+    right_side = np.where(weights > 0, weights * (radii_mm - expected_mm), 0).ravel()
+    departure_mm = linalg.solveh_banded(bands.reshape(rays + 1, -1), right_side, lower=True, check_finite=False)
+    return np.maximum(expected_mm + departure_mm.reshape(count, rays), MIN_RADIUS_MM)

@@ -6,10 +6,11 @@ from math import prod
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import shifted, transformed, untransformed
 
 Array = NDArray[Any]
 
@@ -43,10 +44,10 @@ class Grid:
         return float(abs(np.linalg.det(self.axes_mm)))
 
     def to_ras(self, ijk: ArrayLike) -> Array:
-        return np.asarray(ijk) @ self.axes_mm.T + self.ijk_to_ras[:3, 3]
+        return transformed(self.ijk_to_ras, ijk)
 
     def to_ijk(self, ras: ArrayLike) -> Array:
-        return (np.asarray(ras) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.axes_mm).T
+        return untransformed(self.ijk_to_ras, ras)
 
     def contains(self, ras: ArrayLike, slack_voxels: float | Array = 0.5) -> Array:
         ijk = self.to_ijk(ras)
@@ -55,7 +56,7 @@ class Grid:
     def corners_ras(self) -> Array:
         return self.to_ras(list(product(*((0, n - 1) for n in self.shape))))
 
-    def box_round(self, ras: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
+    def box_around(self, ras: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
         """The part of the grid that holds the points and a margin round them. It may be empty."""
         ijk = self.to_ijk(ras).reshape(-1, 3)
         margin = margin_mm * np.linalg.norm(np.linalg.inv(self.axes_mm), axis=1)
@@ -65,13 +66,14 @@ class Grid:
 
     def shifted(self, first_ijk: ArrayLike, step: ArrayLike = 1.0) -> Array:
         """The affine of a grid that starts at `first_ijk` and moves `step` of our voxels at a time."""
-        affine = self.ijk_to_ras.copy()
-        affine[:3, 3] = self.to_ras(first_ijk)
-        affine[:3, :3] *= np.asarray(step)
-        return affine
+        return shifted(self.ijk_to_ras, first_ijk, step)
 
     def part(self, box: tuple[slice, ...]) -> "Grid":
         return Grid(tuple(int(side.stop - side.start) for side in box), self.shifted([side.start for side in box]))
+
+    def part_around(self, other: "Grid") -> "Grid":
+        """Those of our voxels that the other grid reaches."""
+        return self.part(self.box_around(other.corners_ras()))
 
     def widened_to(self, other: "Grid") -> "Grid":
         """Our voxels, continued until they hold the other grid too, and one further."""
@@ -169,10 +171,13 @@ class Volume:
 
     def sample(self, ras: Array, outside: float | None = None) -> Array:
         """Trilinear values at points (..., 3). Past the edge the last voxel repeats, unless `outside` is given."""
-        ijk = self.grid.to_ijk(ras.reshape(-1, 3))
-        values = ndimage.map_coordinates(self.voxels, ijk.T, np.float32, order=1, mode="nearest")
-        values = values.reshape(ras.shape[:-1])
-        return values if outside is None else np.where(self.grid.contains(ras), values, np.float32(outside))
+        to_ijk = np.linalg.inv(self.ijk_to_ras)[:3]
+        ijk = to_ijk[:, :3] @ ras.reshape(-1, 3).T  # A row for each axis, as scipy takes them.
+        ijk += to_ijk[:, 3:]
+        values = scipy.ndimage.map_coordinates(self.voxels, ijk, np.float32, order=1, mode="nearest")
+        if outside is not None:
+            values[((ijk < -0.5) | (ijk > np.reshape(self.voxels.shape, (3, 1)) - 0.5)).any(0)] = outside
+        return values.reshape(ras.shape[:-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import is_sheared
 from spinalseg.geometry.itk import affine_of, voxels_of
 from spinalseg.geometry.volume import Array, Grid, Volume, require_scalar_volume
 from spinalseg.io.files import PathLike, data_files, split_name
@@ -18,7 +19,6 @@ from spinalseg.io.lps import FLIP
 
 MAX_COMPRESSION = 1100  # Deflate cannot pack tighter, so a smaller file cannot hold what its header claims.
 GIPL_HEADER_BYTES = 256
-MAX_SHEAR = 0.01  # The cosine between two axes; less is rounding.
 
 
 def read_image(path: PathLike) -> Volume:
@@ -112,8 +112,4 @@ def _nifti_affine(reader: sitk.ImageFileReader, itk_affine: Array) -> Array:
     if not np.linalg.det(sform):
         return itk_affine
     was_corrected = reader.HasMetaDataKey("ITK_sform_corrected") and reader.GetMetaData("ITK_sform_corrected") == "YES"
-    return sform if was_corrected or is_sheared(Grid((), sform)) else itk_affine
-
-
-def is_sheared(grid: Grid) -> bool:
-    return bool(abs(grid.directions.T @ grid.directions - np.eye(3)).max() > MAX_SHEAR)
+    return sform if was_corrected or is_sheared(sform) else itk_affine

@@ -9,10 +9,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import is_sheared
 from spinalseg.geometry.itk import to_itk
 from spinalseg.geometry.volume import Grid, Volume
 from spinalseg.io.files import PathLike, atomically, file_sha256, require_writable, split_name
-from spinalseg.io.images import is_sheared, nifti_is_whole
+from spinalseg.io.images import nifti_is_whole
 from spinalseg.io.itk_files import itk_can_name, opened, quiet_itk, scratch_folder
 from spinalseg.io.lps import FLIP
 from spinalseg.io.ownership import is_our_mask
@@ -40,7 +41,7 @@ def require_mask_target(
         raise Refusal(f"{path.name} is not a format that masks are written in. End its name in {', '.join(SUFFIXES)}.")
     if soft and suffix == ".seg.nrrd":
         raise Refusal("A .seg.nrrd file holds whole voxels only. Write a soft mask as .nii.gz or .nrrd.")
-    if grid is not None and is_sheared(grid) and suffix.startswith(".nii"):
+    if grid is not None and is_sheared(grid.ijk_to_ras) and suffix.startswith(".nii"):
         raise Refusal(
             "The scan's grid is sheared, as by a gantry tilt, and NIfTI would be written square. "
             "Write the mask as .nrrd."

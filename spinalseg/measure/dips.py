@@ -35,28 +35,28 @@ def find_dips(profile: Profile, figure: str, usable: Array) -> list[Dip]:
     """Those whose lowest point lies in a `usable` section."""
     rows, whole = np.arange(len(profile.whole)), np.flatnonzero(profile.whole)
     values = np.interp(rows, whole, profile[figure][whole])
-    course = ndimage.gaussian_filter1d(values, SMOOTHING_MM, mode="nearest")
+    smooth = ndimage.gaussian_filter1d(values, SMOOTHING_MM, mode="nearest")
     is_inner = usable & (rows >= whole[0] + END_MM) & (rows <= whole[-1] - END_MM)
     normal = (profile.structure or CANAL).normal_dips_percent[figure]
     dips: list[Dip] = []
     for reach_mm, normal_percent in zip((SHORT_MM, LONG_MM), normal):
-        depths, lower_shoulders = _depths(values, course, reach_mm)
+        depths, lower_shoulders = _depths(values, smooth, reach_mm)
         least = normal_percent / 100 * _allowance(profile, figure, reach_mm)
         candidates = np.flatnonzero(is_inner & (depths > least))
-        for row in candidates[np.argsort(course[candidates] / lower_shoulders[candidates])].tolist():
+        for row in candidates[np.argsort(smooth[candidates] / lower_shoulders[candidates])].tolist():
             if any(dip.rows.start <= row < dip.rows.stop or abs(dip.row - row) <= SAME_SITE_MM for dip in dips):
                 continue
             if depths[row] > _noise(profile, figure, values, depths, row, least[row], is_inner):
-                dips.append(Dip(row, figure, _extent(course, row, lower_shoulders[row], reach_mm)))
+                dips.append(Dip(row, figure, _extent(smooth, row, lower_shoulders[row], reach_mm)))
     return dips
 
 
-def _depths(values: Array, course: Array, reach_mm: int) -> tuple[Array, Array]:
+def _depths(values: Array, smooth: Array, reach_mm: int) -> tuple[Array, Array]:
     """How far each section lies below the chord between its shoulders, as a share, and the lower shoulder."""
     rows, shoulders = np.arange(len(values)), ndimage.uniform_filter1d(values, SHOULDER_MM, mode="nearest")
     above, below = (np.interp(rows + step, rows, shoulders) for step in (-reach_mm, reach_mm))
     lower = np.minimum(above, below)
-    return np.minimum(1 - 2 * course / (above + below), (1 - course / lower) / MIN_RISE), lower
+    return np.minimum(1 - 2 * smooth / (above + below), (1 - smooth / lower) / MIN_RISE), lower
 
 
 def _allowance(profile: Profile, figure: str, reach_mm: int) -> Array:
@@ -69,7 +69,7 @@ def _allowance(profile: Profile, figure: str, reach_mm: int) -> Array:
 def _noise(profile: Profile, figure: str, values: Array, depths: Array, row: int, least: float, usable: Array) -> float:
     """The depth that noise alone could reach here.
 
-    The depths round a site measure the noise, unless other levels are narrowed too. Disease does not make a mask
+    The depths around a site measure the noise, unless other levels are narrowed too. Disease does not make a mask
     rough from slice to slice, so the roughness bounds how much of them can be noise.
     """
     away_mm = abs(profile["distance_mm"] - row)
@@ -86,7 +86,7 @@ def _noise(profile: Profile, figure: str, values: Array, depths: Array, row: int
     return noise
 
 
-def _extent(course: Array, row: int, shoulder: float, reach_mm: int) -> slice:
-    is_low = course < course[row] + RECOVERED * (shoulder - course[row])
+def _extent(smooth: Array, row: int, shoulder: float, reach_mm: int) -> slice:
+    is_low = smooth < smooth[row] + RECOVERED * (shoulder - smooth[row])
     above, below = (min(int(np.append(side, False).argmin()), reach_mm) for side in (is_low[row::-1], is_low[row:]))
     return slice(max(row - above, 0), row + below + 1)

@@ -38,7 +38,7 @@ class _Edge:
         tube = Tube.from_mask(
             fractions, Sections(rough.centroids_ras, sections.right, sections.anterior), RAYS, REACH_MM
         )
-        near = image.cropped(image.grid.box_round(sections.centres, REACH_MM + 8))
+        near = image.cropped(image.grid.box_around(sections.centres, REACH_MM + 8))
         smooth = ndimage.gaussian_filter(near.voxels, SMOOTHING_PX * pixel_mm / near.grid.spacing_mm, mode="nearest")
         laplacian = np.add(*(ndimage.convolve1d(smooth, [1, -2, 1], axis, mode="nearest") for axis in (0, 1)))
         return cls(tube, near.with_voxels(ndimage.spline_filter(smooth, mode="nearest")), near.with_voxels(laplacian))

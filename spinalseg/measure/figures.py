@@ -1,12 +1,12 @@
 """The figures of a batch of sections, each a square of fractions indexed [right, anterior]."""
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
-from spinalseg.geometry.sections import ray_angles
+from spinalseg.geometry.sections import crossing_mm
 from spinalseg.geometry.volume import Array
 
 STRIP_MM = 3.0
-HULL_SIDES = 48
 
 
 def section_figures(images: Array, offsets_mm: Array) -> dict[str, Array]:
@@ -46,19 +46,21 @@ def _ellipse(images: Array, offsets_mm: Array) -> tuple[Array, Array]:
 
 
 def _hull_areas(images: Array, offsets_mm: Array) -> Array:
-    """The area inside tangent lines in evenly spread directions, from each column's two outer 0.5 crossings."""
-    pixel_mm, inside = offsets_mm[1] - offsets_mm[0], images >= 0.5
-    angles = ray_angles(HULL_SIDES)
-    reach = np.full((len(images), HULL_SIDES), -1e3)
+    """The area of each section's convex hull, through the outer 0.5 crossings of its rows and columns."""
+    from_behind, from_left = _outer_crossings(images, offsets_mm), _outer_crossings(images.swapaxes(1, 2), offsets_mm)
+    areas_mm2 = np.full(len(images), np.inf)  # A section too small to have a hull has no solidity.
+    for row, points in enumerate(np.concatenate([from_behind, from_left[..., ::-1]], 1)):
+        if len(outline := points[np.isfinite(points).all(1)]):
+            areas_mm2[row] = ConvexHull(outline, qhull_options="QJ").volume
+    return areas_mm2
+
+
+def _outer_crossings(images: Array, offsets_mm: Array) -> Array:
+    """For each line along the last axis, the two points (across, along) where it enters the section, or NaN."""
+    pixel_mm, crossings = offsets_mm[1] - offsets_mm[0], []
     for sign in (1, -1):
-        columns = images[..., ::sign]
-        first = np.maximum(inside[..., ::sign].argmax(2), 1)[..., None]
-        outer, inner = (np.take_along_axis(columns, first - back, 2) for back in (1, 0))
-        front = sign * (
-            offsets_mm[0] + (first - np.clip((inner - 0.5) / np.maximum(inner - outer, 1e-6), 0, 1)) * pixel_mm
-        )
-        heights = offsets_mm[:, None] * np.cos(angles) + front * np.sin(angles)
-        reach = np.maximum(reach, np.where(inside.any(2, keepdims=True), heights, -1e3).max(1))
-    step = angles[1]
-    sides = (np.roll(reach, 1, 1) + np.roll(reach, -1, 1) - 2 * reach * np.cos(step)) / np.sin(step)
-    return np.maximum((reach * sides).sum(1) / 2, 1e-6)
+        lines = images[..., ::sign]
+        along_mm = sign * (offsets_mm[0] - pixel_mm / 2 + crossing_mm(lines, 0.5, 0, pixel_mm))
+        along_mm[lines.max(2) < 0.5] = np.nan
+        crossings.append(np.stack(np.broadcast_arrays(offsets_mm, along_mm), -1))
+    return np.concatenate(crossings, 1)

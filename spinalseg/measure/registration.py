@@ -1,4 +1,4 @@
-"""Rigid registration of two visits round the cord, favouring neither."""
+"""Rigid registration of two visits around the cord, favouring neither."""
 
 from dataclasses import dataclass
 
@@ -53,8 +53,8 @@ def register(scans: tuple[Volume, Volume], lines: tuple[CentreLine, CentreLine],
 
 
 def _prepared(scan: Volume, line: CentreLine) -> _Visit:
-    """The detail round the cord, freed of the bias field."""
-    part = scan.cropped(scan.grid.box_round(line.points_ras, REACH_MM + 12))
+    """The detail around the cord, freed of the bias field."""
+    part = scan.cropped(scan.grid.box_around(line.points_ras, REACH_MM + 12))
     grid = world_grid(line.points_ras, VOXEL_MM, REACH_MM + 6)
     voxels = onto(regrid(part, np.maximum(part.grid.spacing_mm, 1.2)), grid, outside=None).voxels
     voxels = ndimage.gaussian_filter(voxels, 0.6)

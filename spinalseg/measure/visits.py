@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import transformed
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.sections import Sections
 from spinalseg.geometry.volume import Array, Grid, Volume
@@ -36,7 +37,7 @@ class Visit:
     """A scan with its cord, in the scan's own world."""
 
     name: str
-    image: Volume  # Round the cord, upright, and with values of about 0 to 1.
+    image: Volume  # Around the cord, upright, and with values of about 0 to 1.
     grid: Grid  # The whole scan's.
     fractions: Volume
     profile: Profile
@@ -77,7 +78,7 @@ def compare(first: Visit, later: Visit, progress: Progress) -> Pair:
             "Check that they show the same person and stretch, in one contrast."
         )
     visits, moves = (first, later), (halfway.from_first, halfway.from_second)
-    lines = [CentreLine(Grid((), move).to_ras(each.profile.line.points_ras)) for each, move in zip(visits, moves)]
+    lines = [CentreLine(transformed(move, each.profile.line.points_ras)) for each, move in zip(visits, moves)]
     along_mm = _shared_stretch(lines, [each.profile.whole for each in visits])
     areas = [np.interp(mm, each.profile["distance_mm"], each.profile["area_mm2"]) for each, mm in zip(visits, along_mm)]
     is_whole = np.isfinite(areas).all(0)

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from spinalseg.api.reporting import require_report_target
-from spinalseg.geometry.volume import Grid
+from spinalseg.geometry.affines import transformed
 from spinalseg.panel.choices import Choices
 from spinalseg.panel.export import ExportSection
 from spinalseg.panel.files import ask_for_file
@@ -242,5 +242,5 @@ class Panel(VTKObservationMixin):
 
     def _on_doubt_clicked(self, row: int) -> None:
         if segment := self.current_segment:
-            in_frame = Grid((), frames.frame_from_local(segment.node)).to_ras(np.array(segment.doubts[row].centre_ras))
+            in_frame = transformed(frames.frame_from_local(segment.node), np.array(segment.doubts[row].centre_ras))
             views.jump_to(frames.to_world(segment.node, in_frame))

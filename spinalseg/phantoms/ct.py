@@ -1,4 +1,4 @@
-"""A CT of a spine: bodies, discs, pedicles, open foramina and laminae round an elliptical canal."""
+"""A CT of a spine: bodies, discs, pedicles, open foramina and laminae around an elliptical canal."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class CtPhantom:
     marrow_hu: float = 220.0
     blur_mm: float = 0.5
     noise_hu: float = 15.0
-    sac_hu: float | None = None  # Contrast in the fluid round the cord.
+    sac_hu: float | None = None  # Contrast in the fluid around the cord.
     spur_mm: float = 0.0  # On the front wall, at height 0.
     laminectomy_mm: tuple[float, float] | None = None
     screws_at_mm: float | None = None

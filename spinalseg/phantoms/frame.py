@@ -14,7 +14,7 @@ class Rendered:
     scan: Volume
     truth: Volume  # Each voxel's share inside the structure.
     line: CentreLine  # Of the structure, as far as the scan shows it.
-    sac: Volume | None = None  # The same for the dural sac round a cord.
+    sac: Volume | None = None  # The same for the dural sac around a cord.
 
 
 class Frame:

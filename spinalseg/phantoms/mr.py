@@ -27,7 +27,7 @@ class MrPhantom:
     scoliosis_deg: float = 0.0
     bow_mm: float = 10.0
     noise: float = 20.0
-    squeezes: tuple[tuple[float, float], ...] = ()  # Height, and the depth left there, with no fluid round it.
+    squeezes: tuple[tuple[float, float], ...] = ()  # Height, and the depth left there, with no fluid around it.
     pinches: tuple[tuple[float, float], ...] = ()  # Height, and the width left there, with no fluid beside it.
     lesion_mm: tuple[float, float] | None = None  # As bright as fluid on T2, in the right half.
     void_mm: tuple[float, float] | None = None

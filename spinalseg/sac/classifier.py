@@ -71,8 +71,8 @@ def straighten(sample: Sampler, rows: Sections) -> Array:
 
 def network_input(values: Array) -> Array:
     """Two channels: the values scaled by their surroundings, and where the scan has any."""
-    is_seen = np.isfinite(values)
-    return np.stack([np.where(is_seen, standardiser(values)(values), 0), is_seen], -1, dtype=np.float32)
+    is_in_scan = np.isfinite(values)
+    return np.stack([np.where(is_in_scan, standardiser(values)(values), 0), is_in_scan], -1, dtype=np.float32)
 
 
 def score(inputs: Any, run: RunBranch) -> SacScores:

@@ -8,17 +8,12 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Grid
 from spinalseg.sac.classifier import ROW_MM
+from spinalseg.sac.settings import SAC_SETTINGS
 from spinalseg.spine.anatomy import Contents
 from spinalseg.spine.ends import End
 from spinalseg.spine.reading import Reading
 
-MIN_LENGTH_MM = 10
-MIN_PROBABILITY = 0.75  # The reader's, on average over the canal.
-OVERSHOOT_MM = 9.0  # Past the scan's edge, so that tilted sections still fill its last slice.
-NEAR_EDGE_MM = 5.0
-MAX_LOG_ODDS = 3.0  # Bounded, so that no short stretch outweighs a long one.
-USUAL_TIP_MM, TIP_SPREAD_MM = 35.0, 12.0  # Below L5-S1. Further down, a bright canal is ever more likely to be fat.
-HIGHEST_TIP_MM = 25.0  # Above L5-S1. A sac that seems to end higher is more likely blocked or hidden.
+EXTENT = SAC_SETTINGS.extent
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +31,7 @@ def require_canal(reading: Reading | None) -> Reading:
     """The reading, if it shows enough of a canal below the skull, and surely enough."""
     if reading:
         canal = reading.probabilities[reading.contents > Contents.BRAIN_STEM, Contents.CORD :].sum(1)
-        if len(canal) >= MIN_LENGTH_MM and canal.mean() > MIN_PROBABILITY:
+        if len(canal) >= EXTENT.min_length_mm and canal.mean() > EXTENT.min_probability:
             return reading
     raise Refusal(
         "No dural sac was found: the scan shows no spinal canal. "
@@ -55,30 +50,32 @@ def along_canal(reading: Reading, scan: Grid, inside_ras: Array) -> Stretch:
     top = End.SKULL if is_below_skull else End.EDGE if first == 0 and reading.reaches_edge[0] else End.LOST
     bottom = End.EDGE if last == last_row and reading.reaches_edge[1] else End.LOST
     line = CentreLine(reading.line.points_ras[first : last + 1])
-    leaves_scan = ~scan.contains(line.extended(NEAR_EDGE_MM, NEAR_EDGE_MM).points_ras[[0, -1]])
-    line = line.extended(*(OVERSHOOT_MM * (leaves_scan & [top is End.EDGE, bottom is End.EDGE])))
+    leaves_scan = ~scan.contains(line.extended(EXTENT.near_edge_mm, EXTENT.near_edge_mm).points_ras[[0, -1]])
+    line = line.extended(*(EXTENT.overshoot_mm * (leaves_scan & [top is End.EDGE, bottom is End.EDGE])))
     cord = reading.rows_of(Contents.CORD)
     cord_end_mm = line.locate(reading.line.points_ras[cord[-1]])[0] if len(cord) else 0.0
     lowest = [line.locate(disc.ras)[0] for disc in reading.discs if disc.below == "S1"]
     return Stretch(line, top, bottom, cord_end_mm, min(lowest, default=np.inf))
 
 
-def down_to_tip(canal: Stretch, has_sac: Array, is_seen: Array, inside_ras: Array) -> tuple[int, Stretch]:
+def down_to_tip(canal: Stretch, has_sac: Array, is_in_scan: Array, inside_ras: Array) -> tuple[int, Stretch]:
     """How many of the classifier's rows hold the sac, and the stretch with the end that this gives it.
 
     The sac has no gaps, so it runs on through a stretch with no fluid if enough of it shows below.
     """
-    past_usual_tip_mm = np.maximum(ROW_MM * np.arange(len(has_sac)) - canal.sacrum_mm - USUAL_TIP_MM, 0)
-    log_odds = np.clip(has_sac, -MAX_LOG_ODDS, MAX_LOG_ODDS) - past_usual_tip_mm / TIP_SPREAD_MM
-    totals = np.concatenate([[0], (log_odds * is_seen).cumsum()])
+    past_usual_tip_mm = np.maximum(ROW_MM * np.arange(len(has_sac)) - canal.sacrum_mm - EXTENT.usual_tip_mm, 0)
+    log_odds = np.clip(has_sac, -EXTENT.max_log_odds, EXTENT.max_log_odds) - past_usual_tip_mm / EXTENT.tip_spread_mm
+    totals = np.concatenate([[0], (log_odds * is_in_scan).cumsum()])
     certain_mm = max([canal.cord_end_mm, *(canal.line.locate(point)[0] for point in inside_ras)])
     least = min(int(np.ceil(certain_mm / ROW_MM)), len(has_sac))
     count = least + int(totals[least:].argmax())
-    if is_seen[:count].sum() * ROW_MM < MIN_LENGTH_MM:
+    if is_in_scan[:count].sum() * ROW_MM < EXTENT.min_length_mm:
         raise Refusal(
             "No dural sac was found: the canal in this scan holds no bright fluid, as below the sac's tip. "
             "Give a T2 scan of the spine above the sacrum."
         )
-    if is_seen[count:].sum() * ROW_MM < NEAR_EDGE_MM and canal.bottom is End.EDGE:
+    if is_in_scan[count:].sum() * ROW_MM < EXTENT.near_edge_mm and canal.bottom is End.EDGE:
         return len(has_sac), canal
-    return count, replace(canal, bottom=End.TIP if count * ROW_MM > canal.sacrum_mm - HIGHEST_TIP_MM else End.LOST)
+    return count, replace(
+        canal, bottom=End.TIP if count * ROW_MM > canal.sacrum_mm - EXTENT.highest_tip_mm else End.LOST
+    )

@@ -10,9 +10,9 @@ from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.sections import Sections
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.sac.classifier import OFFSETS_MM, PIXEL_MM, ROW_MM
+from spinalseg.sac.settings import SAC_SETTINGS
 
-FLUID_QUANTILE = 0.85  # Of the values in the sac, where the rest is cord and roots.
-FLUID_ROWS = 21  # More than a narrowing is long.
+WALK = SAC_SETTINGS.walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,10 @@ class Straightened:
         known = np.flatnonzero(counts)
         if not len(known):
             return np.full(len(counts), np.nanmax(self.values))
-        levels = in_order[known, (FLUID_QUANTILE * counts[known]).astype(int)]
-        levels = ndimage.median_filter(np.interp(np.arange(len(counts)), known, levels), FLUID_ROWS, mode="reflect")
+        levels = in_order[known, (WALK.fluid_quantile * counts[known]).astype(int)]
+        levels = ndimage.median_filter(
+            np.interp(np.arange(len(counts)), known, levels), WALK.fluid_rows, mode="reflect"
+        )
         return np.maximum(levels, 1e-3)
 
     def volume(self, by_row: Array) -> Volume:

@@ -5,36 +5,38 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
+from spinalseg.geometry.points import Clicks
 from spinalseg.geometry.volume import Array
 from spinalseg.progress import Progress
+from spinalseg.sac.settings import SAC_SETTINGS
 from spinalseg.sac.straight import Straightened
 from spinalseg.walks.cascade import Search, Stage, cascade
 from spinalseg.walks.seeds import near, unbroken
 from spinalseg.walks.topology import MedialLine
 
-SURELY_INSIDE, SURELY_OUTSIDE = 0.9, 0.15
-EDGE = 0.25  # Of the fluid's brightness.
-CORE_PX = 3
-GAP_REACH_PX = 5  # Round the line where the classifier sees no sac, the walker decides alone.
-CLICK_REACH_PX = 3
+WALK = SAC_SETTINGS.walk
 
 
-def walk_sac(straight: Straightened, inside_ras: Array, outside_ras: Array, progress: Progress) -> Iterator[Stage]:
+def walk_sac(straight: Straightened, clicks: Clicks, progress: Progress) -> Iterator[Stage]:
     """The cascade's stages, at straight places."""
     image = straight.volume(np.nan_to_num(straight.values) / straight.fluid[:, None, None])
     probability, shape = straight.volume(straight.probability).voxels, image.grid.shape
-    inside, outside = (image.grid.to_ijk(straight.places_of(points)) for points in (inside_ras, outside_ras))
+    inside, outside = (
+        image.grid.to_ijk(straight.places_of(points)) for points in (clicks.inside_ras, clicks.outside_ras)
+    )
     pulled, vetoed = near(inside, 1, shape), near(outside, 1, shape)
     guide = _middles(probability)
-    is_gap = probability.max((0, 1)) < SURELY_INSIDE
-    is_open = near(guide[is_gap], GAP_REACH_PX, shape) & is_gap | near(inside, CLICK_REACH_PX, shape)
-    sure = (probability > SURELY_INSIDE) & ~near(outside, CLICK_REACH_PX, shape) | pulled
+    is_gap = probability.max((0, 1)) < WALK.surely_inside
+    is_open = near(guide[is_gap], WALK.gap_reach_px, shape) & is_gap | near(inside, WALK.click_reach_px, shape)
+    sure = (probability > WALK.surely_inside) & ~near(outside, WALK.click_reach_px, shape) | pulled
 
     def place_seeds(line: MedialLine, previous: Array) -> tuple[Array, Array]:
         foreground = (sure | near(unbroken(line), 0, shape)) & ~vetoed
-        return foreground, ((probability < SURELY_OUTSIDE) & ~is_open | vetoed) & ~foreground
+        return foreground, ((probability < WALK.surely_outside) & ~is_open | vetoed) & ~foreground
 
-    return cascade(Search(image, EDGE, guide, near(guide, CORE_PX, shape), place_seeds), probability > 0.5, progress)
+    return cascade(
+        Search(image, WALK.edge, guide, near(guide, WALK.core_px, shape), place_seeds), probability > 0.5, progress
+    )
 
 
 def _middles(probability: Array) -> Array:

@@ -20,10 +20,11 @@ def run(argv: list[str]) -> int:
 
 
 def _install_for(arguments: Namespace) -> None:
+    """Only training needs anything that Slicer lacks."""
     from spinalseg.api.training import RECIPES
     from spinalseg.scene.install import install
 
-    recipe = RECIPES[arguments.structure] if arguments.command == "train" else None
-    module, package = (recipe.module, recipe.package) if recipe else ("pyamg", "pyamg")
-    if module and find_spec(module) is None:
-        install(package)
+    if arguments.command == "train":
+        recipe = RECIPES[arguments.structure]
+        if recipe.module and find_spec(recipe.module) is None:
+            install(recipe.package)

@@ -12,6 +12,7 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from spinalseg.errors import Refusal
+from spinalseg.geometry.affines import transformed
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.resample import world_grid
 from spinalseg.geometry.volume import Array, Grid, Volume
@@ -41,7 +42,7 @@ def _linear_part(node: Node) -> Array | None:
     if not scan.IsA("vtkMRMLVolumeNode") or scan.GetImageData() is None:
         return None
     ijk = np.meshgrid(*(np.linspace(0, n - 1, count) for n, count in zip(scan.GetImageData().GetDimensions(), SAMPLES)))
-    local = Grid((), local_affine(scan)).to_ras(np.reshape(ijk, (3, -1)).T)
+    local = transformed(local_affine(scan), np.reshape(ijk, (3, -1)).T)
     world, padded = _through(_to_world(parent), local), np.column_stack([local, np.ones(len(local))])
     fitted = np.linalg.lstsq(padded, world, rcond=None)[0]
     return np.vstack([fitted.T, (0, 0, 0, 1)]) if abs(padded @ fitted - world).max() < MAX_LINEAR_ERROR_MM else None

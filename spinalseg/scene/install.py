@@ -17,7 +17,7 @@ BUNDLED = ("numpy", "scipy", "SimpleITK", "vtk", "pydicom", "pillow")
 def install(package: str) -> None:
     """The caller has the user's consent.
 
-    Left to itself, pip would replace Slicer 5.10's scipy to get the newest pyamg.
+    Left to itself, pip may replace Slicer's own scipy or numpy to get the package's newest release.
     """
     pins = []
     for name in BUNDLED:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ from spinalseg.api.sac import around_cord, cord_in, sac_in
 from spinalseg.cord.method import EnergyName
 from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
+from spinalseg.fingerprints import SAME_SCAN, agreement, take_fingerprint
+from spinalseg.geometry.affines import transformed, untransformed
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.resample import onto
-from spinalseg.geometry.volume import Grid, Volume
+from spinalseg.geometry.volume import Volume
 from spinalseg.measure.change import Change
 from spinalseg.measure.profile import measure_profile
 from spinalseg.measure.visits import Acquisition
-from spinalseg.probes import SAME_SCAN, agreement, take_probes
 from spinalseg.progress import ProgressCallback
 from spinalseg.results import AnnotatedMask, Segmentation
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
@@ -38,13 +40,18 @@ def _placed(result: Segmentation, scan: Node, segmentation: Node | None) -> Plac
 
 
 def segment_canal(
-    scan: Node, points: Node | None, segmentation: Node | None, model: str | None, progress: ProgressCallback | None
+    scan: Node,
+    points: Node | None,
+    segmentation: Node | None,
+    refine: bool,
+    model: str | None,
+    progress: ProgressCallback | None,
 ) -> Placed:
-    return _placed(
-        api.segment_canal(read_scan(scan), read_points(points, scan), model=model, progress=progress),
-        scan,
-        segmentation,
+    """Segments the canal, and puts it into the scene."""
+    result = api.segment_canal(
+        read_scan(scan), read_points(points, scan), refine=refine, model=model, progress=progress
     )
+    return _placed(result, scan, segmentation)
 
 
 class CordJobs:
@@ -78,12 +85,12 @@ class CordJobs:
         model: str | None,
         progress: ProgressCallback | None,
     ) -> Placed:
-        """The sac round the segmentation's cord. If it has none yet, the cord that the scan shows is added too."""
+        """The sac around the segmentation's cord. If it has none yet, the cord that the scan shows is added too."""
         session, seeds_ras = self._session(scan, model, progress), read_points(points, scan).ras
         sac = sac_in(session, seeds_ras, progress)
         if (drawn := latest_segment(segmentation, CORD)) and scan_of(drawn.node) is scan and drawn.mask():
             mask = drawn.in_frame().fractions
-            on_voxels = onto(mask, session.grid.part(session.grid.box_round(mask.grid.corners_ras())), order=0)
+            on_voxels = onto(mask, session.grid.part_around(mask.grid), order=0)
             return _placed(around_cord(sac, on_voxels), scan, segmentation)
         if cord := cord_in(session, seeds_ras, progress):
             sac, segmentation = around_cord(sac, cord.fractions), _placed(cord, scan, segmentation).segment.node
@@ -114,7 +121,7 @@ def measure_change(
         raise Refusal("Both visits are the same scan. Select the later scan as the second visit.")
     scans = [Volume(read_scan(node).voxels, local_affine(node)) for node in (first, second)]
     seeds = read_points(points, first).ras
-    local = Grid((), frame_from_local(first)).to_ijk(seeds)
+    local = untransformed(frame_from_local(first), seeds)
     acquisitions = _acquisition(first), _acquisition(second)
     return api.measure_change(
         scans[0], scans[1], local if len(local) else None, acquisitions=acquisitions, model=model, progress=progress
@@ -126,13 +133,16 @@ def on_series(segment: Segment, scan: Node, discs: Node | None, series: Volume) 
 
     A user's transform has moved the scan away from its series, but one that corrects a gantry tilt has put it there.
     """
-    local, from_frame = Volume(read_scan(scan).voxels, local_affine(scan)), Grid((), frame_from_local(scan)).to_ijk
+    local, from_frame = (
+        Volume(read_scan(scan).voxels, local_affine(scan)),
+        partial(untransformed, frame_from_local(scan)),
+    )
     in_frame = segment.in_frame()
     fractions = Volume(in_frame.fractions.voxels, np.linalg.inv(frame_from_local(scan)) @ in_frame.fractions.ijk_to_ras)
-    probes = take_probes(local, measure_profile(fractions).line)
-    moved = probes.copy()
-    moved[:, :3] = to_world(scan, Grid((), frame_from_local(scan)).to_ras(probes[:, :3]))
-    as_stored, as_shown = agreement(probes, series), agreement(moved, series)
+    fingerprint = take_fingerprint(local, measure_profile(fractions).line)
+    moved = fingerprint.copy()
+    moved[:, :3] = to_world(scan, transformed(frame_from_local(scan), fingerprint[:, :3]))
+    as_stored, as_shown = agreement(fingerprint, series), agreement(moved, series)
     if max(as_stored, as_shown) < SAME_SCAN:
         raise Refusal(f"{scan.GetName()} is another scan than this DICOM series. Choose the folder that it came from.")
     if as_stored < as_shown:

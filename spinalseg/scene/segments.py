@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
-from spinalseg.geometry.volume import Grid, Volume, binary
+from spinalseg.geometry.affines import shifted, transformed, untransformed
+from spinalseg.geometry.volume import Volume, binary
 from spinalseg.measure.masks import with_edits
 from spinalseg.results import AnnotatedMask, Origin
 from spinalseg.scene.frames import SCAN_ROLE, Node, frame_from_local, in_world, local_affine, to_world
@@ -55,9 +57,10 @@ class Segment:
         return list(map(Disc.from_record, self._stored_list(_DISCS)))
 
     def world_discs(self) -> tuple[Disc, ...]:
-        in_frame = Grid((), frame_from_local(self.node))
+        to_frame = frame_from_local(self.node)
         return tuple(
-            replace(disc, ras=tuple(to_world(self.node, in_frame.to_ras(disc.ras)).tolist())) for disc in self.discs
+            replace(disc, ras=tuple(to_world(self.node, transformed(to_frame, disc.ras)).tolist()))
+            for disc in self.discs
         )
 
     def _stored_list(self, attribute: str) -> list[Any]:
@@ -67,16 +70,14 @@ class Segment:
     def annotated(self) -> AnnotatedMask:
         """As it is now, in the world, with its discs, doubts and notices."""
         known = self._local()
-        moved = known.with_places(
-            lambda point: to_world(self.node, Grid((), frame_from_local(self.node)).to_ras(point))
-        )
+        moved = known.with_places(lambda point: to_world(self.node, transformed(frame_from_local(self.node), point)))
         return replace(moved, fractions=in_world(known.fractions, self.node))
 
     def in_frame(self) -> AnnotatedMask:
         """The same in its scan's frame, where no transform warps it."""
         known, affine = self._local(), frame_from_local(self.node)
         fractions = Volume(known.fractions.voxels, affine @ known.fractions.ijk_to_ras)
-        return replace(known.with_places(Grid((), affine).to_ras), fractions=fractions)
+        return replace(known.with_places(partial(transformed, affine)), fractions=fractions)
 
     def _local(self) -> AnnotatedMask:
         fractions, is_edited = self.local_fractions()
@@ -102,7 +103,7 @@ class Segment:
             return None
         image.GetImageToWorldMatrix(matrix)
         voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1]).T > 0
-        mask = Volume(voxels, Grid((), slicer.util.arrayFromVTKMatrix(matrix)).shifted(image.GetExtent()[::2]))
+        mask = Volume(voxels, shifted(slicer.util.arrayFromVTKMatrix(matrix), image.GetExtent()[::2]))
         return mask.cropped(box) if (box := mask.occupied_box(margin=1)) else None
 
     def local_fractions(self) -> tuple[Volume | None, bool]:
@@ -169,13 +170,13 @@ def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Nod
         and not segment.local_fractions()[1]
     ):
         segment = _add_segment(node, structure, scan)
-    to_local = Grid((), np.linalg.inv(frame_from_local(scan)))
-    local = Volume(mask.fractions.voxels, to_local.ijk_to_ras @ mask.fractions.ijk_to_ras)
+    to_local = np.linalg.inv(frame_from_local(scan))
+    local = Volume(mask.fractions.voxels, to_local @ mask.fractions.ijk_to_ras)
     stored = segment.stored
     assert stored
     stored.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(local.ijk_to_ras))
     slicer.util.updateVolumeFromArray(stored, np.ascontiguousarray(local.voxels.T))
-    record = mask.with_places(to_local.to_ras).record()
+    record = mask.with_places(partial(transformed, to_local)).record()
     for attribute, key in ((_DOUBTS, "doubts"), (_DISCS, "discs"), (_NOTICES, "notices")):
         stored.SetAttribute(attribute, json.dumps(record[key]))
     stored.SetAttribute(_CORRECTED, None if mask.origin is Origin.AUTOMATIC else "yes")
@@ -185,7 +186,7 @@ def put_segment(mask: AnnotatedMask, structure: Structure, scan: Node, node: Nod
 
 def set_mask(segment: Segment, mask: Volume, scan_affine: np.ndarray) -> None:
     """Writes only the mask's own extent on the scan's voxels, so that a large scan costs no more than a small one."""
-    first = np.rint(Grid((), scan_affine).to_ijk(mask.ijk_to_ras[:3, 3])).astype(int)
+    first = np.rint(untransformed(scan_affine, mask.ijk_to_ras[:3, 3])).astype(int)
     image = slicer.vtkOrientedImageData()
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(scan_affine))
     image.SetExtent(*np.column_stack([first, first + mask.grid.shape - 1]).ravel().tolist())

@@ -29,7 +29,7 @@ SURE_NAME_MARGIN, SURE_PLACE_MARGIN = 4.0, 1.0
 RULED_OUT_MARGIN = 10.0
 SAME_PLACE_ROWS = 3
 FULL_DISC_ROWS = 2.0  # Of summed probability. A plain disc has about 2.7.
-SEEN_PROBABILITY = 0.25
+VISIBLE_PROBABILITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Link:
 
     @property
     def is_faint(self) -> bool:
-        return self.probability < SEEN_PROBABILITY and self.place_margin < SURE_PLACE_MARGIN
+        return self.probability < VISIBLE_PROBABILITY and self.place_margin < SURE_PLACE_MARGIN
 
 
 def best_chain(
@@ -62,7 +62,7 @@ def best_chain(
     `weights` say how much each row counts: 1 where it is surely in the canal, and 0 outside the scan.
     """
     probabilities = sigmoid(disc_log_odds) * (weights > 0)
-    if probabilities.max() < SEEN_PROBABILITY:
+    if probabilities.max() < VISIBLE_PROBABILITY:
         return [], 1.0
     gains = np.clip(disc_log_odds.astype(float) + 1, *DISC_LOG_ODDS) * (weights > 0)
     evidence = _name_evidence(vertebra_probabilities.astype(float)) * weights[:, None]

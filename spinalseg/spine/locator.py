@@ -16,7 +16,7 @@ from spinalseg.networks import sigmoid
 
 SPACING_MM = (2.0, 2.0, 6.0)
 CELL_PX = 4  # The network answers once for each square of 4 x 4 pixels.
-SURROUNDINGS_CELLS = (3, 7, 7)  # Each pixel is scaled by the mean and spread of about 55 mm round it.
+SURROUNDINGS_CELLS = (3, 7, 7)  # Each pixel is scaled by the mean and spread of about 55 mm around it.
 MIN_SPREAD = 0.02  # Keeps the noise in air from being scaled up like tissue.
 LIKELY = 0.3  # A cell with this probability neither draws a track nor repels it.
 GAP_WEIGHT = 0.5  # Makes crossing a stretch that shows nothing cheap, so that a signal void does not end a track.
@@ -49,19 +49,19 @@ def standardised(slices: Array) -> Array:
     NaN marks what lies outside the scan, and becomes zero.
     """
     count, across, deep = slices.shape
-    is_seen = np.isfinite(slices)
-    values = np.sqrt(np.where(is_seen, slices, 0))
+    is_in_scan = np.isfinite(slices)
+    values = np.sqrt(np.where(is_in_scan, slices, 0))
 
-    def round_each_cell(pixels: Array) -> Array:
+    def around_each_cell(pixels: Array) -> Array:
         rows = pixels.reshape(count, across // CELL_PX, CELL_PX, deep).sum(2, np.float32)
         sums = sum(rows[..., column::CELL_PX] for column in range(CELL_PX))
         return ndimage.uniform_filter(sums, SURROUNDINGS_CELLS, mode="constant")
 
-    seen = np.maximum(round_each_cell(is_seen), 1e-3)
-    mean = round_each_cell(values) / seen
-    spread = np.sqrt(np.maximum(round_each_cell(values**2) / seen - mean**2, 0)) + MIN_SPREAD
+    coverage = np.maximum(around_each_cell(is_in_scan), 1e-3)
+    mean = around_each_cell(values) / coverage
+    spread = np.sqrt(np.maximum(around_each_cell(values**2) / coverage - mean**2, 0)) + MIN_SPREAD
     mean, spread = (each.repeat(CELL_PX, 1).repeat(CELL_PX, 2) for each in (mean, spread))
-    return np.clip((values - mean) / spread, -4, 4) * is_seen
+    return np.clip((values - mean) / spread, -4, 4) * is_in_scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class CanalMap:
-    """The locator's answers for one pose of a scan. Arrays are indexed [k, i, j], lowest slice first."""
+    """The locator's answers for one orientation of a scan. Arrays are indexed [k, i, j], lowest slice first."""
 
     cells: Grid
     log_odds: Array
@@ -83,11 +83,11 @@ class CanalMap:
     @classmethod
     def of(cls, upright: Volume, network: ConvolutionalNetwork) -> Self:
         """From an image with values of about 0 to 1."""
-        is_seen = np.isfinite(upright.voxels)
-        image = regrid(upright.with_voxels(np.where(is_seen, upright.voxels, 0)), SPACING_MM)
-        if not is_seen.all():
-            seen = regrid(upright.with_voxels(is_seen), SPACING_MM).voxels
-            image = image.with_voxels(np.where(seen > 0.5, image.voxels / np.maximum(seen, 0.5), np.nan))
+        is_in_scan = np.isfinite(upright.voxels)
+        image = regrid(upright.with_voxels(np.where(is_in_scan, upright.voxels, 0)), SPACING_MM)
+        if not is_in_scan.all():
+            coverage = regrid(upright.with_voxels(is_in_scan), SPACING_MM).voxels
+            image = image.with_voxels(np.where(coverage > 0.5, image.voxels / np.maximum(coverage, 0.5), np.nan))
         slices = image.voxels.transpose(2, 0, 1)
         slices = np.pad(slices, [(0, 0), *((0, -n % CELL_PX) for n in slices.shape[1:])], constant_values=np.nan)
         answers = network.run("locator", standardised(slices)[None, ..., None])[0]
@@ -130,7 +130,7 @@ class CanalMap:
         return Candidate(CentreLine.through(self.cells.to_ras(points), SMOOTHING_MM), float(log_odds.clip(0).sum()))
 
     def _middles(self, track: Array) -> Array:
-        """As (i, j, k): where the cells round each cell of the track place the canal's middle, on average."""
+        """As (i, j, k): where the cells around each cell of the track place the canal's middle, on average."""
         steps = np.indices((3, 3)).reshape(2, -1).T - 1
         near = np.clip(track[:, None, 1:] + steps, 0, np.array(self.cells.shape[:2]) - 1)
         cells = track[:, :1], near[..., 0], near[..., 1]

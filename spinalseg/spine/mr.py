@@ -6,7 +6,7 @@ from itertools import chain, islice
 import numpy as np
 
 from spinalseg.geometry.centreline import CentreLine
-from spinalseg.geometry.poses import poses
+from spinalseg.geometry.orientations import orientations
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.intensities import Scale
 from spinalseg.progress import Progress
@@ -17,7 +17,7 @@ from spinalseg.spine.reading import Reading, mr_image, read_along
 MAX_CANDIDATES = 3
 MIN_EVIDENCE = 20  # Summed log-odds: about 15 mm of clear canal. A thin slab needs only 1 for each of its slices.
 BELIEVED_SHARE = 0.7
-OWN_POSE_BONUS = 1.2  # The scan's own axes are kept unless another pose shows the canal clearly better.
+OWN_AXES_BONUS = 1.2  # The scan's own axes are kept unless another orientation shows the canal clearly better.
 ON_LINE_MM = 9.0  # A seed this near a line is in the same canal.
 
 
@@ -28,13 +28,13 @@ class MrSpine:
         self._grid, self._reader = scan.grid, model.reader
         self._image = mr_image(scan, scale, progress)
         maps = []
-        for pose in poses(self._image, SPACING_MM[0], outside=np.nan):
-            maps.append(CanalMap.of(pose, model.locator))
+        for image in orientations(self._image, SPACING_MM[0], outside=np.nan):
+            maps.append(CanalMap.of(image, model.locator))
             progress.tick()
         searches = [each.candidates() for each in maps]
         firsts = [list(islice(search, 1)) for search in searches]
         evidence = [sum(best.evidence for best in first) for first in firsts]
-        evidence[0] *= OWN_POSE_BONUS
+        evidence[0] *= OWN_AXES_BONUS
         chosen = int(np.argmax(evidence))
         self._map, self._candidates = maps[chosen], chain(firsts[chosen], searches[chosen])
 

@@ -86,13 +86,13 @@ def read_along(
 ) -> Reading:
     """Reads `image` along a line that was found in it, and somewhat beyond. `scan` is the grid that it came from."""
     longer = found.extended(LOOK_BEYOND_MM, LOOK_BEYOND_MM)
-    is_seen = scan.contains(longer.points_ras)
-    inside = np.flatnonzero(is_seen if is_ct else is_seen & ~_is_padding(longer, image, right_ras))
+    is_in_scan = scan.contains(longer.points_ras)
+    inside = np.flatnonzero(is_in_scan if is_ct else is_in_scan & ~_is_padding(longer, image, right_ras))
     if len(inside) < 2:
         nothing = np.zeros(len(found.points_ras), int)
         return Reading(found, (False, False), found.points_ras, np.eye(len(Contents))[nothing], nothing, [], 1.0)
     line = CentreLine(longer.points_ras[inside[0] : inside[-1] + 1])
-    is_seen = is_seen[inside[0] : inside[-1] + 1 : ROW_MM]
+    is_in_scan = is_in_scan[inside[0] : inside[-1] + 1 : ROW_MM]
     rows = rows_at(line.extended(OUTSIDE_ROWS * ROW_MM, OUTSIDE_ROWS * ROW_MM).points_ras[::ROW_MM], right_ras)
     strips = straighten(lambda ras: image.sample(ras, np.nan), rows, is_ct)
     within = slice(OUTSIDE_ROWS, -OUTSIDE_ROWS)
@@ -103,8 +103,8 @@ def read_along(
     def per_mm(per_row: Array) -> Array:
         return interpolate_rows(np.arange(len(line.points_ras)), ROW_MM * np.arange(len(per_row)), per_row)
 
-    probabilities = np.where(is_seen[:, None], softmax(scores.contents, -1), 1 / len(Contents))
-    weights = (1 - probabilities[:, Contents.NO_SPINE]) * is_seen
+    probabilities = np.where(is_in_scan[:, None], softmax(scores.contents, -1), 1 / len(Contents))
+    weights = (1 - probabilities[:, Contents.NO_SPINE]) * is_in_scan
     probabilities = _bridging_voids(probabilities)
     contents = legal_sequence(per_mm(probabilities))
     middles_ras = line.points_ras + per_mm(rows[within].points(*scores.offset_mm.T) - rows[within].centres)
@@ -116,8 +116,8 @@ def read_along(
 
 def _is_padding(line: CentreLine, image: Volume, right_ras: Array) -> Array:
     """Where an MR is filled out with zeros, as a resampled one is. That is as much its edge as the grid's end is."""
-    round_line = Sections.across(line, right_ras).ray_points(np.tile([1.5, 4.0], (1, 6, 1)))
-    values = image.sample(round_line)
+    around_line = Sections.across(line, right_ras).ray_points(np.tile([1.5, 4.0], (1, 6, 1)))
+    values = image.sample(around_line)
     usual = np.median(values, (1, 2), keepdims=True)
     is_zero = ((abs(values - usual) < PADDING_SPREAD) & (usual < PADDING_BELOW)).mean((1, 2)) > 0.7
     # Interpolation blends the padding into the rows beside it, whose outline would be wrong.

@@ -63,11 +63,11 @@ def _slabs(planes: Array) -> Array:
 
 def standardiser(strip: Array) -> Callable[[Array], Array]:
     """Scales MR values by the mean and spread that this strip has near each row."""
-    is_seen = np.isfinite(strip)
-    roots = np.sqrt(np.where(is_seen, strip, 0))
+    is_in_scan = np.isfinite(strip)
+    roots = np.sqrt(np.where(is_in_scan, strip, 0))
     count, total, squares = (
         ndimage.uniform_filter1d(each.sum((1, 2), float), SURROUNDINGS_ROWS, mode="constant")[:, None, None]
-        for each in (is_seen, roots, roots**2)
+        for each in (is_in_scan, roots, roots**2)
     )
     count = np.maximum(count, 1e-3)
     mean = total / count
@@ -76,6 +76,6 @@ def standardiser(strip: Array) -> Callable[[Array], Array]:
 
 
 def _with_coverage(strip: Array, sign: int) -> Array:
-    is_seen = np.isfinite(strip)
-    coverage = is_seen @ np.full((strip.shape[-1], 1), sign / strip.shape[-1], np.float32)
-    return np.concatenate([np.where(is_seen, strip, 0), coverage], -1, dtype=np.float32)
+    is_in_scan = np.isfinite(strip)
+    coverage = is_in_scan @ np.full((strip.shape[-1], 1), sign / strip.shape[-1], np.float32)
+    return np.concatenate([np.where(is_in_scan, strip, 0), coverage], -1, dtype=np.float32)

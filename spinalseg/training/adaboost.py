@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinalseg.canal.boosting import BINS, SURE, Node, Tree
+from spinalseg.canal.boosting import BINS, ONE_BRANCH_PROBABILITY, Node, Tree
 from spinalseg.geometry.volume import Array
 
 SHRINKAGE = 0.5
@@ -35,8 +35,8 @@ def grow_tree(samples: Samples, learners: tuple[int, ...], canal_share: float, r
             return
         nodes[index], q = _boost(samples, rows, weights, learners[depth], rng)
         for child, share in ((2 * index, 1 - q), (2 * index + 1, q)):
-            goes = share > 1 - SURE
-            grow(child, rows[goes], (weights * np.where(share > SURE, 1, share))[goes], depth + 1)
+            goes = share > 1 - ONE_BRANCH_PROBABILITY
+            grow(child, rows[goes], (weights * np.where(share > ONE_BRANCH_PROBABILITY, 1, share))[goes], depth + 1)
 
     grow(
         1,

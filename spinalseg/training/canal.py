@@ -24,6 +24,8 @@ MINING_THRESHOLDS = (0.15, 0.2)  # Looser than at run time, so that the finer tr
 
 @dataclass(frozen=True)
 class Level:
+    """How one tree of the pyramid is taught: what counts as canal and as not, and how many learners each depth has."""
+
     canal_within_mm: float
     other_beyond_mm: float
     learners: tuple[int, ...]
@@ -34,6 +36,7 @@ LEVELS = (Level(5.0, 12, (24, 50, 60), 0.5), Level(3.5, 8, (40, 70, 90), 0.5), L
 
 
 def train_canal(cases: list[Case], seed: int, effort: float, progress: Progress) -> Pyramid:
+    """The three trees, from warped crops of the cases and of phantoms."""
     rng = np.random.default_rng(seed)
     with progress.step("Warping the scans", 0.0):
         crops = _crops(cases, effort, rng, progress)
@@ -41,8 +44,8 @@ def train_canal(cases: list[Case], seed: int, effort: float, progress: Progress)
     for index, level in enumerate(LEVELS):
         with progress.step(f"Growing tree {index + 1} of {len(LEVELS)}", 0.25 * (index + 1)):
             coarser = Pyramid(tuple(trees))
-            scout = grow_tree(_samples(crops[::5], coarser, None, level, rng, progress), (50,), 0.5, rng)
-            samples = _samples(crops, coarser, scout, level, rng, progress)
+            miner = grow_tree(_samples(crops[::5], coarser, None, level, rng, progress), (50,), 0.5, rng)
+            samples = _samples(crops, coarser, miner, level, rng, progress)
             trees.append(grow_tree(samples, level.learners, level.canal_share, rng))
     return Pyramid(tuple(trees))
 
@@ -70,11 +73,11 @@ def _crops(cases: list[Case], effort: float, rng: np.random.Generator, progress:
 
 
 def _samples(
-    crops: list[Crop], coarser: Pyramid, scout: Tree | None, level: Level, rng: np.random.Generator, progress: Progress
+    crops: list[Crop], coarser: Pyramid, miner: Tree | None, level: Level, rng: np.random.Generator, progress: Progress
 ) -> Samples:
     """The line's voxels, and others that the coarser trees pass.
 
-    A quick `scout` tree picks out the hardest of those.
+    A quick `miner` tree picks out the hardest of those, which is hard-negative mining.
     """
     codes = _random_codes(rng)
     features = Features.from_codes(codes)
@@ -89,9 +92,9 @@ def _samples(
         # Far mistakes mislead the cascade and near ones do not, so each kind has its own quota.
         far = other[distance > 20]
         groups = [(canal, 30), (far, 20), (other[(distance > level.other_beyond_mm) & (distance <= 20)], 18)]
-        if scout:
+        if miner:
             far = rng.permutation(far)[:2500]
-            groups.append((far[scout.probability(integral, far) > 0.6], 50))
+            groups.append((far[miner.probability(integral, far) > 0.6], 50))
         drawn = [rng.permutation(group)[:quota] for group, quota in groups]
         values.append(integral.evaluate(features, np.concatenate(drawn)))
         labels.append(np.arange(len(values[-1])) < len(drawn[0]))

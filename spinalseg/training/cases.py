@@ -29,9 +29,11 @@ class Case:
 
     @property
     def name(self) -> str:
+        """Its id, which is its folder's name."""
         return self.folder.name
 
     def file(self, stem: str) -> Path | None:
+        """The image or label with this stem, in whichever format it has, or None."""
         return next(
             (path for suffix in (".nii.gz", ".nii", ".nrrd") if (path := self.folder / (stem + suffix)).exists()), None
         )
@@ -96,6 +98,8 @@ def training_cases(
 
 @dataclass(frozen=True, eq=False)
 class TracedCanal:
+    """A CT's reference centre line, and why it ends where it does."""
+
     line: CentreLine
     top: str  # "foramen-magnum", "image-edge" or "label-end"
     bottom: str  # "sacrum", "image-edge" or "label-end"

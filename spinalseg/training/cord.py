@@ -26,7 +26,7 @@ EXAMPLES_PER_ROUND = 250
 
 
 @dataclass(frozen=True)
-class Course:
+class Curriculum:
     """How one network is taught."""
 
     samples: Callable[[Example, int, np.random.Generator], tuple[Array, Array]]
@@ -40,18 +40,41 @@ class Course:
     rough_label_weight: float  # Of labels made by a tool or marked only fair, beside good ones drawn by people.
 
 
-REGION = Course(region_samples, (320, 160, 96), 100, 170, 34.0, 0.3, 0.22, 0.09, 0.8)
-OUTLINE = Course(outline_samples, (256, 128, 64), 100, 200, 18.0, 0.55, 0.0, 0.0, 0.2)
+REGION = Curriculum(
+    region_samples,
+    layers=(320, 160, 96),
+    rounds=100,
+    per_example=170,
+    reach_mm=34.0,
+    synthetic_share=0.3,
+    off_cord_share=0.22,
+    cordless_share=0.09,
+    rough_label_weight=0.8,
+)
+OUTLINE = Curriculum(
+    outline_samples,
+    layers=(256, 128, 64),
+    rounds=100,
+    per_example=200,
+    reach_mm=18.0,
+    synthetic_share=0.55,
+    off_cord_share=0.0,
+    cordless_share=0.0,
+    rough_label_weight=0.2,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A labelled scan, from which examples are cut."""
+
     case: Case
     example: Example
     centres_ijk: Array
 
 
 def train_cord(cases: list[Case], seed: int, effort: float, progress: Progress) -> CordModel:
+    """The shape model, the spread limits and both networks, from the labelled cases and invented cords."""
     rng = np.random.default_rng(seed)
     labelled = [(case, label) for case in cases if (label := case.file("label")) and not case.facts.get("duplicate_of")]
     with progress.step("Fitting the shape model", 0.0):
@@ -71,41 +94,46 @@ def train_cord(cases: list[Case], seed: int, effort: float, progress: Progress) 
 
 
 def teach(
-    course: Course,
+    curriculum: Curriculum,
     sources: list[Source],
     cordless: list[Example],
     effort: float,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Network:
+    """One network, from fresh examples in every round. People with many scans do not outweigh the others."""
     subjects = [source.case.facts["subject"] for source in sources]
     chances = np.array(
-        [_worth(source, course) / subjects.count(subject) ** 0.5 for source, subject in zip(sources, subjects)]
+        [_worth(source, curriculum) / subjects.count(subject) ** 0.5 for source, subject in zip(sources, subjects)]
     )
 
     def example() -> Example:
-        if cordless and rng.random() < course.cordless_share:
+        if cordless and rng.random() < curriculum.cordless_share:
             part = cordless[rng.integers(len(cordless))]
-            return varied(part, part.centres_ijk, course.reach_mm, rng)
-        if rng.random() < course.synthetic_share:
-            return synthesise(min(course.reach_mm, 26), rng, cordless=rng.random() < 3 * course.cordless_share)
+            return varied(part, part.centres_ijk, curriculum.reach_mm, rng)
+        if rng.random() < curriculum.synthetic_share:
+            return synthesise(min(curriculum.reach_mm, 26), rng, cordless=rng.random() < 3 * curriculum.cordless_share)
         source = sources[rng.choice(len(sources), p=chances / chances.sum())]
-        return varied(source.example, source.centres_ijk, course.reach_mm, rng, rng.random() < course.off_cord_share)
+        return varied(
+            source.example, source.centres_ijk, curriculum.reach_mm, rng, rng.random() < curriculum.off_cord_share
+        )
 
     def draw() -> tuple[Array, Array]:
         features, targets = zip(
-            *(course.samples(example(), course.per_example, rng) for _ in range(EXAMPLES_PER_ROUND))
+            *(curriculum.samples(example(), curriculum.per_example, rng) for _ in range(EXAMPLES_PER_ROUND))
         )
         return np.concatenate(features), np.concatenate(targets)
 
-    return fit_network(draw, course.layers, int(np.ceil(course.rounds * effort)), int(rng.integers(1 << 30)), progress)
+    return fit_network(
+        draw, curriculum.layers, int(np.ceil(curriculum.rounds * effort)), int(rng.integers(1 << 30)), progress
+    )
 
 
-def _worth(source: Source, course: Course) -> float:
+def _worth(source: Source, curriculum: Curriculum) -> float:
     """Longer scans hold more to learn."""
     facts, grid = source.case.facts, source.example.label.grid
     is_good = facts.get("label_kind", "manual") in ("manual", "corrected") and facts.get("quality", "good") == "good"
-    return (1.0 if is_good else course.rough_label_weight) * min(grid.shape[2], 150) ** 0.35
+    return (1.0 if is_good else curriculum.rough_label_weight) * min(grid.shape[2], 150) ** 0.35
 
 
 def _source(case: Case, scan: Volume, label: Volume) -> Source:
@@ -128,7 +156,7 @@ def _cordless(case: Case) -> list[Example]:
 
 
 def _label_sections(label: Volume, rng: np.random.Generator, count: int = 60) -> Array:
-    """Axial sections round their centroids, at sizes that reach from a wasted thoracic cord to a large cervical one."""
+    """Axial sections around their centroids, at sizes from a wasted thoracic cord to a large cervical one."""
     label = label.upright()
     label = label.cropped(label.occupied_box(margin=1) or (slice(None),) * 3)
     label = label.with_voxels((label.voxels > 0.5).astype(np.float32))

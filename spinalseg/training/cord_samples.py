@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from spinalseg.cord import outline
+from spinalseg.cord import ribbon
 from spinalseg.cord.region import BLOCK, Patches
 from spinalseg.cord.stack import search_spacing_mm
 from spinalseg.geometry.resample import regrid
@@ -54,23 +54,23 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     """Rays of an outline that is wrong as the path's would be, with the labels along them."""
     labelled = np.flatnonzero(example.labelled_slices)
     if len(labelled) < 2:
-        return np.empty((0, outline.FEATURE_COUNT), np.float32), np.empty((0, len(outline.ANSWER_OFFSETS_MM)), bool)
+        return np.empty((0, ribbon.FEATURE_COUNT), np.float32), np.empty((0, len(ribbon.ANSWER_OFFSETS_MM)), bool)
     centres = example.label.grid.to_ras(example.centres_ijk[labelled])
     gap_mm = example.image.grid.spacing_mm[2]
     centres[:, :2] += 0.3 * smooth_noise((len(centres), 2), (max(8 / gap_mm, 1), 0.3), rng)
-    truth = Tube.from_mask(example.label, _turned(centres, rng), outline.RAYS, 10.5)
+    truth = Tube.from_mask(example.label, _turned(centres, rng), ribbon.RAYS, 10.5)
     # Only the label's coarse shape may reach the features, or they would give the answer away.
     radii = ndimage.gaussian_filter1d(truth.radii_mm, rng.uniform(1.5, 8) / gap_mm, axis=0, mode="nearest")
-    radii = np.fft.irfft(np.fft.rfft(radii)[:, : rng.choice([3, 3, 5])], outline.RAYS)
-    angles = ray_angles(outline.RAYS)
+    radii = np.fft.irfft(np.fft.rfft(radii)[:, : rng.choice([3, 3, 5])], ribbon.RAYS)
+    angles = ray_angles(ribbon.RAYS)
     waves = np.array([angles * 0 + 1, *(wave(k * angles) / k**0.8 for k in range(1, 6) for wave in (np.cos, np.sin))])
     errors = smooth_noise((len(centres), len(waves)), (max(rng.uniform(5, 30) / gap_mm, 1), 0.3), rng) @ waves
     tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
     if rng.random() < 0.25:
         example = with_surface_lesion(example, rng)
-    # Seeing every edge both ways round keeps the network from placing it differently on T1 and T2.
+    # Seeing every edge both ways around keeps the network from placing it differently on T1 and T2.
     image = example.image.with_voxels(example.image.voxels * rng.choice(np.array([-1, 1], np.float32)))
-    features = outline.ribbon_features(image, tube).reshape(-1, outline.FEATURE_COUNT)
+    features = ribbon.Ribbon.around(tube, image).features().reshape(-1, ribbon.FEATURE_COUNT)
     rays = rng.permutation(len(features))[:count]
-    points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + outline.ANSWER_OFFSETS_MM, 0))
+    points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + ribbon.ANSWER_OFFSETS_MM, 0))
     return features[rays], example.label.sample(points.reshape(len(features), -1, 3)[rays]) > 0.5

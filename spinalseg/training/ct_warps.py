@@ -29,17 +29,20 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Crop:
+    """A warped piece of CT at 2 mm, with each voxel's distance from the canal's line."""
+
     hu: Array
     distance_mm: Array  # UNKNOWN where a voxel may teach nothing.
     scale: float
 
 
 def labelled_source(hu: Volume, canal: TracedCanal | None) -> Source:
+    """A 2 mm scan with its distances from the line. With no line, all of it is far from any canal."""
     distance, ahead = np.full(hu.grid.shape, FAR_MM, np.float32), np.zeros(hu.grid.shape, np.float32)
     if canal is None:
         return Source(hu, distance, ahead, None)
     points = canal.line.points_ras
-    box = hu.grid.box_round(points, FAR_MM)
+    box = hu.grid.box_around(points, FAR_MM)
     ras = hu.grid.to_ras(np.moveaxis(np.mgrid[box], 0, -1))
     found, nearest = KDTree(points).query(ras, distance_upper_bound=FAR_MM)
     distance[box] = np.minimum(found, FAR_MM)
@@ -60,6 +63,7 @@ def labelled_source(hu: Volume, canal: TracedCanal | None) -> Source:
 
 
 def random_phantom(rng: np.random.Generator) -> tuple[Volume, TracedCanal]:
+    """A phantom of random size and bend, which may end at a skull or in legs."""
     end = rng.choice(["skull", "legs", "none"])
     across_mm = rng.uniform(15, 27)
     rendered = CtPhantom(
@@ -80,6 +84,7 @@ def random_phantom(rng: np.random.Generator) -> tuple[Volume, TracedCanal]:
 
 
 def random_crop(source: Source, rng: np.random.Generator) -> Crop:
+    """A piece of the source, mostly on the spine, with a new size, pose and flaws."""
     on_spine = source.line_ras is not None and rng.random() < 0.7
     scale = rng.uniform(0.55, 0.85) if rng.random() < 0.2 else rng.uniform(0.85, 1.15)
     if on_spine:

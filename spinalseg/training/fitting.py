@@ -57,6 +57,7 @@ class Learner:
         return values.float()
 
     def network(self) -> ConvolutionalNetwork:
+        """The weights as they are now, ready to run with numpy."""
         matrices = {key: torch.vstack([each, self.biases[key]]).detach().numpy() for key, each in self.weights.items()}
         return ConvolutionalNetwork(self.branches, matrices)
 

@@ -20,6 +20,7 @@ class Example:
 
     @property
     def labelled_slices(self) -> Array:
+        """Whether each slice has more than a speck of label."""
         return self.label.voxels.sum((0, 1)) * self.label.grid.spacing_mm[:2].prod() > 8
 
     @property
@@ -35,6 +36,7 @@ class Example:
 
 
 def on_axes(voxels: Array, spacing_mm: Array) -> Volume:
+    """A volume whose axes run to the right, to the front and downwards."""
     return Volume(voxels.astype(np.float32, copy=False), np.diag([*(spacing_mm * (1, 1, -1)), 1.0]))
 
 
@@ -50,6 +52,7 @@ def smooth_noise(shape: tuple[int, ...], period: Array | tuple[float, ...], rng:
 def varied(
     source: Example, centres_ijk: Array, reach_mm: float, rng: np.random.Generator, off_cord: bool = False
 ) -> Example:
+    """A short crop of the source with a new size, contrast, tilt and noise. With `off_cord` it lies anywhere."""
     spacing_mm, shape = source.image.grid.spacing_mm, np.array(source.image.grid.shape)
     count = min(shape[2], max(5, round(36 / spacing_mm[2])))
     first = int(np.clip(rng.integers(-count // 2, shape[2] - count // 2), 0, shape[2] - count))

@@ -98,7 +98,7 @@ def _geometry(x: Array, y: Array, z: Array, wobble: Array, rng: np.random.Genera
 
 
 def _signals(rng: np.random.Generator, cordless: bool) -> tuple[float, float, float]:
-    """Of cord, fluid and the tissue round the spine."""
+    """Of cord, fluid and the tissue around the spine."""
     kind = rng.choice(["T2", "T2*", "T1", "diffusion"], p=[0.5, 0.1, 0.4, 0] if cordless else [0.29, 0.23, 0.38, 0.1])
     if kind == "T2":
         return rng.uniform(0.15, 0.55), 1.0, rng.uniform(0.08, 0.5)

@@ -18,6 +18,7 @@ ROUNDS_KEPT = 4  # Making samples costs more than learning from them, so each se
 def fit_network(
     draw: Callable[[], tuple[Array, Array]], layers: tuple[int, ...], rounds: int, seed: int, progress: Progress
 ) -> Network:
+    """A network with these hidden layers. `draw` gives one round's features and targets."""
     learner = MLPClassifier(layers, alpha=0.02, batch_size=512, max_iter=1, warm_start=True, random_state=seed)
     recent: list[tuple[Array, Array]] = []
     for done in range(rounds):

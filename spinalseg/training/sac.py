@@ -29,6 +29,7 @@ WAIST_ROWS, MAX_WAIST_WEIGHT = 15, 6.0
 
 
 def train_sac(cases: list[Case], seed: int, effort: float, progress: Progress) -> SacModel:
+    """The sac's classifier, from invented spines and from what is known of the real cases."""
     rng = np.random.default_rng(seed)
     with progress.step("Loading the scans", 0.0):
         spine = models.shipped(models.SPINE).build(SpineModel.from_arrays)

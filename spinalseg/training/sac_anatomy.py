@@ -1,6 +1,6 @@
 """Invented stretches of spine, drawn tissue by tissue, whose dural sac is known exactly.
 
-No scan of a lumbar or a narrowed sac has a label, so these teach the classifier what lies round one: epidural fat,
+No scan of a lumbar or a narrowed sac has a label, so these teach the classifier what lies around one: epidural fat,
 veins, root sleeves, bulging discs and thick ligaments. The ranges are wider than any real spine's, on purpose.
 """
 
@@ -19,6 +19,8 @@ ROOTS_MM2 = 55.0  # What the cauda equina fills of any section.
 
 
 class Tissue(IntEnum):
+    """What a voxel of an invented spine holds."""
+
     MUSCLE = 0
     FAT = auto()
     MARROW = auto()
@@ -56,6 +58,8 @@ REGIONS, REGION_SHARES = (NECK, CHEST, LOIN, SACRUM), (0.22, 0.22, 0.3, 0.26)
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
+    """An invented spine, before it is scanned."""
+
     tissues: Array
     is_in_sac: Array
     middles_mm: Array  # Of the canal in each slice, from the first voxel.

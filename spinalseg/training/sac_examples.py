@@ -51,8 +51,8 @@ class Example(NamedTuple):
             tilted = np.arange(ROWS)[:, None, None] + rng.normal(0, 0.25) * OFFSETS_MM - rng.uniform(10, ROWS - 10)
             is_cut = (tilted * rng.choice([-1, 1]) > 6) | (abs(tilted) > rng.choice([8, ROWS]))
             values, inside = (np.where(is_cut, np.float32(np.nan), each) for each in (values, inside))
-        is_seen = np.isfinite(values[:, len(OFFSETS_MM) // 2, len(OFFSETS_MM) // 2])
-        of_rows = (np.where(is_seen, each, np.float32(np.nan)) for each in (has_sac, is_bright))
+        is_in_scan = np.isfinite(values[:, len(OFFSETS_MM) // 2, len(OFFSETS_MM) // 2])
+        of_rows = (np.where(is_in_scan, each, np.float32(np.nan)) for each in (has_sac, is_bright))
         return network_input(values), np.ascontiguousarray(inside), *of_rows
 
 
@@ -130,6 +130,7 @@ class RealScan:
         )
 
     def example(self, rng: np.random.Generator) -> Example:
+        """A random stretch, straightened along a line that strays as a found one would."""
         size, span_mm = rng.uniform(0.87, 1.2), ROWS * ROW_MM
         start_mm = -10 + rng.random() * (self.line.length_mm - span_mm + 20)
         if self.tip_mm and rng.random() < 0.4:
@@ -168,7 +169,7 @@ class RealScan:
 
 
 def _between_walls(walls_ras: Array) -> Volume:
-    """A label for a slab round the sac's middle plane, from pairs of points on its front and back walls."""
+    """A label for a slab around the sac's middle plane, from pairs of points on its front and back walls."""
     count = 12 * len(walls_ras)
     front, back = (
         interpolate_rows(np.linspace(0, len(each) - 1, count), np.arange(len(each)), each)

@@ -36,6 +36,7 @@ FAINT = 0.02  # The locator makes few mistakes on its own training scans, so its
 
 
 def train_spine(cases: list[Case], seed: int, effort: float, progress: Progress) -> SpineModel:
+    """The locator first, and then the reader, which learns to reject the locator's false lines."""
     loading, locating, reading = np.random.default_rng(seed).spawn(3)
     with progress.step("Loading the scans", 0.0):
         sources = load_sources(cases, effort, loading, progress)
@@ -67,6 +68,7 @@ def _picker(sources: list[Source], weights: Sequence[float], rng: np.random.Gene
 def teach_locator(
     sources: list[Source], effort: float, rng: np.random.Generator, progress: Progress
 ) -> ConvolutionalNetwork:
+    """The network that finds lines in MR. CT serves it too, painted as MR."""
     sources = [source for source in sources if can_be_mr(source)]
     pick = _picker(
         sources, [each.weight * (0.8 if each.is_ct else 1) * (1 if each.labels else 2) for each in sources], rng
@@ -95,6 +97,7 @@ def teach_locator(
 def teach_reader(
     sources: list[Source], found: ConvolutionalNetwork, effort: float, rng: np.random.Generator, progress: Progress
 ) -> ConvolutionalNetwork:
+    """The network that scores each row of a straightened spine. `found` is the trained locator."""
     false_lines = {source: _false_lines(source, found, rng) for source in sources}
     pick_any = _picker(sources, [source.weight * (1 if source.labels else 8) for source in sources], rng)
     spines = [source for source in sources if source.labels]

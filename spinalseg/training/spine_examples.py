@@ -21,17 +21,21 @@ ON_LINE_MM, OFF_LINE_MM = 6.0, 10.0  # Between these, a place is neither taught 
 MAX_OFFSET_MM = 16.0
 RIB_COLUMN = 15  # Of a coronal strip: further out than a transverse process reaches.
 ANCHOR_LEVELS = 0.4  # So much of the vertebrae above and below an anchor must be in view.
-COUNTING_REACH_MM = (50.0, 100.0)  # Between these distances from an anchor, the reader loses sight of it.
+COUNTING_REACH_MM = (50.0, 100.0)  # Between these distances from an anchor, the reader can no longer count from it.
 UNANCHORED_LEVELS = 1.1  # The standard deviation of a name with nothing to count from.
 
 
 class LocatorExample(NamedTuple):
+    """The locator's input, with what it should answer."""
+
     image: Array
     is_canal: Array  # For each cell: 1, 0 or NaN for unknown.
     offsets: Array  # NaN far from the canal.
 
 
 class ReaderExample(NamedTuple):
+    """The reader's strips, with what it should answer."""
+
     sagittal: Array
     fine: Array
     right: Array
@@ -146,7 +150,7 @@ def reader_example(
 
 
 def _miscounts(
-    labels: SpineLabels, along_mm: Array, is_seen: Array, shows_ribs: Array, rng: np.random.Generator
+    labels: SpineLabels, along_mm: Array, is_in_scan: Array, shows_ribs: Array, rng: np.random.Generator
 ) -> Array:
     """Random errors in each row's name, which grow with its distance from anything in view to count from.
 
@@ -154,11 +158,11 @@ def _miscounts(
     the name. Rewarding that makes it ignore those anchors in other people, and be sure of wrong names.
     """
     spread = np.full(len(along_mm), UNANCHORED_LEVELS)
-    if labels.discs_mm and is_seen.any():
+    if labels.discs_mm and is_in_scan.any():
         levels = labels.level_at(along_mm)
         for anchor in (C2_C3, C7_T1, T12_L1, L5_S1):
             row = int(abs(levels - anchor).argmin())
-            if levels[is_seen].min() < anchor - ANCHOR_LEVELS and levels[is_seen].max() > anchor + ANCHOR_LEVELS:
+            if levels[is_in_scan].min() < anchor - ANCHOR_LEVELS and levels[is_in_scan].max() > anchor + ANCHOR_LEVELS:
                 is_plain = anchor in (C2_C3, L5_S1) or shows_ribs[row]
                 nearest = 0.0 if is_plain else 0.35 if anchor == C7_T1 else 0.7
                 apart_mm = ROW_MM * abs(np.arange(len(levels)) - row)
@@ -282,7 +286,7 @@ def _cropped(image: Sampler, sections: Sections, rng: np.random.Generator) -> Sa
     along = centres @ axes.T
     low, high = np.full(3, -np.inf), np.full(3, np.inf)
     draw = rng.random()
-    if draw < 0.4:  # A sagittal stack, or a crop round the spine.
+    if draw < 0.4:  # A sagittal stack, or a crop around the spine.
         margins_mm = rng.uniform(22, 60) + rng.normal(0, 4, 2)
         low[0], high[0] = along[:, 0].min() - margins_mm[0], along[:, 0].max() + margins_mm[1]
     if draw < (0.25 if len(centres) < 40 else 0.08):

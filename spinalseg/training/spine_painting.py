@@ -43,6 +43,7 @@ CONTRASTS = (
 
 
 def random_signals(rng: np.random.Generator) -> Signals:
+    """The tissues' values in one of the usual contrasts, each a little off."""
     usual = CONTRASTS[rng.choice(len(CONTRASTS), p=[share for share, _ in CONTRASTS])][1]
     others = {name: getattr(usual, name) * np.exp(rng.normal(0, 0.35)) for name in ("fat", "muscle", "marrow", "disc")}
     return replace(usual, cord=usual.cord * np.exp(rng.normal(0, 0.13)), **others)

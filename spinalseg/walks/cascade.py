@@ -10,10 +10,10 @@ from spinalseg.geometry.centreline import CentreLine
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.progress import Progress
 from spinalseg.walks import topology
+from spinalseg.walks.settings import WALKS_SETTINGS
 from spinalseg.walks.walker import walk
 
-MAX_WALKS = 6
-MIN_SD_IN_EDGES = 0.2  # A very clean scan would otherwise admit no virtual point.
+CASCADE = WALKS_SETTINGS.cascade
 
 PlaceSeeds = Callable[[topology.MedialLine, Array], tuple[Array, Array]]
 """Gives the foreground and the background seeds, from the medial line and the mask before."""
@@ -36,27 +36,32 @@ class Stage:
 
     mask: Volume
     medial: topology.MedialLine
-    probability: Array  # Of each voxel's walker reaching the foreground first.
+    probability: Volume  # Of each voxel's walker reaching the foreground first.
 
     @property
     def line(self) -> CentreLine:
-        return CentreLine.through(self.mask.grid.to_ras(self.medial.points[::-1]), smoothing_mm=5.0)
+        """The medial line in the world, upper end first."""
+        return CentreLine.through(self.mask.grid.to_ras(self.medial.points[::-1]), CASCADE.line_smoothing_mm)
 
 
 def cascade(search: Search, mask: Array, progress: Progress | None = None) -> Iterator[Stage]:
-    """Yields the classifier's `mask`, and then each walk's result until the line's length is stable."""
-    values, min_sd = np.ascontiguousarray(search.image.voxels), MIN_SD_IN_EDGES * search.edge
-    line, reached = topology.refine(mask, values, search.guide, min_sd), None
-    yield Stage(search.image.with_voxels(mask), line, mask)
-    for _ in range(MAX_WALKS):
+    """Yields the classifier's `mask`, and then each walk's result until the line and the seeds stop growing."""
+    image = search.image
+    values, min_sd = np.ascontiguousarray(image.voxels), CASCADE.min_sd_in_edges * search.edge
+    line, probability = topology.refine(mask, values, search.guide, min_sd), mask.astype(np.float32)
+    yield Stage(image.with_voxels(mask), line, image.with_voxels(probability))
+    line_length = seed_count = 0
+    for _ in range(CASCADE.max_walks):
+        foreground, background = search.place_seeds(line, mask)
+        if line.admitted.sum() <= line_length and foreground.sum() < CASCADE.settled_growth * seed_count:
+            return
         if progress:
             progress.tick()
-        reached = walk(values, *search.place_seeds(line, mask), search.edge, start=reached)
-        mask = _touching(reached > 0.5, search.core)
-        before, line = line, topology.refine(mask, values, search.guide, min_sd)
-        yield Stage(search.image.with_voxels(mask), line, reached)
-        if line.admitted.sum() <= before.admitted.sum():
-            return
+        line_length, seed_count = line.admitted.sum(), foreground.sum()
+        probability = walk(values, foreground, background, search.edge, start=probability)
+        mask = _touching(probability > 0.5, search.core)
+        line = topology.refine(mask, values, search.guide, min_sd)
+        yield Stage(image.with_voxels(mask), line, image.with_voxels(probability))
 
 
 def _touching(mask: Array, core: Array) -> Array:

@@ -10,10 +10,9 @@ import numpy as np
 from spinalseg.doubts import runs
 from spinalseg.geometry.centreline import interpolate_rows, unit
 from spinalseg.geometry.volume import Array
+from spinalseg.walks.settings import WALKS_SETTINGS
 
-MAX_TURN_DEG = 30.0
-TURN_SPAN = 2  # Slices, so 4 mm in CT.
-TANGENT_SPAN = 6
+CASCADE = WALKS_SETTINGS.cascade
 
 
 @dataclass(frozen=True)
@@ -24,18 +23,17 @@ class Appearance:
     sd: float
 
     def admits(self, values: Array) -> Array:
+        """Whether each value lies within one standard deviation."""
         return abs(values - self.mean) <= self.sd
 
 
 @dataclass(frozen=True, eq=False)
 class MedialLine:
+    """The paper's topology: a point in each slice, real or virtual."""
+
     points: Array  # From the lowest slice to the highest.
     admitted: Array  # False for virtual points that failed the intensity test.
     appearance: Appearance
-
-    @property
-    def voxels(self) -> Array:
-        return np.rint(self.points).astype(int)
 
 
 def refine(mask: Array, values: Array, guide: Array, min_sd: float) -> MedialLine:
@@ -47,9 +45,15 @@ def refine(mask: Array, values: Array, guide: Array, min_sd: float) -> MedialLin
     real = np.isfinite(points[:, 0])
     points = np.clip(fill_gaps(points, guide), 0, np.array(values.shape) - 1)
     along = values[tuple(np.rint(points).astype(int).T)]
-    low, middle, high = np.quantile(along[real], [0.16, 0.5, 0.84])  # One SD either way, unmoved by streaks.
-    appearance = Appearance(float(middle), max(float(high - low) / 2, min_sd))
+    mean, sd = robust_mean_and_sd(along[real])
+    appearance = Appearance(float(mean), max(float(sd), min_sd))
     return MedialLine(points, admit(real, appearance.admits(along)), appearance)
+
+
+def robust_mean_and_sd(values: Array) -> tuple[Array, Array]:
+    """Along the last axis, from the quantiles of a normal distribution, which streaks do not move."""
+    low, middle, high = np.quantile(values, [0.16, 0.5, 0.84], axis=-1)
+    return middle, (high - low) / 2
 
 
 def medoids(mask: Array, slices: Array) -> Array:
@@ -59,28 +63,29 @@ def medoids(mask: Array, slices: Array) -> Array:
         i, j = np.nonzero(mask[:, :, k])
         if len(i):
             sums = np.hypot(i[:, None] - i, j[:, None] - j).sum(1)
-            # Averaging near ties frees the point from the lattice, whose zigzags would fail the turn test.
-            ties = np.maximum(1.15 * sums.min() + 1e-6 - sums, 0)
+            ties = np.maximum(CASCADE.medoid_tie_factor * sums.min() + 1e-6 - sums, 0)
             points[row] = i @ ties / ties.sum(), j @ ties / ties.sum(), k
     return points
 
 
 def sharp_turns(points: Array) -> Array:
-    """Points at which the line turns by more than 30 degrees within `TURN_SPAN` slices."""
-    steps = unit(points[TURN_SPAN:] - points[:-TURN_SPAN])
+    """Points at which the line turns by more than 30 degrees within 4 mm."""
+    span = CASCADE.turn_span_slices
+    steps = unit(points[span:] - points[:-span])
     sharp = np.zeros(len(points), bool)
-    sharp[TURN_SPAN:-TURN_SPAN] = (steps[TURN_SPAN:] * steps[:-TURN_SPAN]).sum(1) < np.cos(np.radians(MAX_TURN_DEG))
+    sharp[span:-span] = (steps[span:] * steps[:-span]).sum(1) < np.cos(np.radians(CASCADE.max_turn_deg))
     return sharp
 
 
 def fill_gaps(points: Array, guide: Array) -> Array:
     """Virtual points: Bezier curves between segments, and the guide's course past the outer ends."""
+    span = CASCADE.tangent_span_slices
     filled, known = points.copy(), np.flatnonzero(np.isfinite(points[:, 0]))
     for start, stop in runs(np.isnan(points[:, 0])):
         if start == 0 or stop == len(points):
             filled[start:stop] = guide[start:stop]
             continue
-        below, above = points[known[known < start][-TANGENT_SPAN:]], points[known[known >= stop][:TANGENT_SPAN]]
+        below, above = points[known[known < start][-span:]], points[known[known >= stop][:span]]
         chord = above[0] - below[-1]
         leaving, arriving = (unit(side[-1] - side[0] if len(side) > 2 else chord) for side in (below, above))
         curve = bezier(below[-1], leaving, above[0], arriving)

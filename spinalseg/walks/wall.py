@@ -2,35 +2,43 @@
 
 import numpy as np
 
-from spinalseg.geometry.sections import Sections, ray_angles
+from spinalseg.geometry.centreline import STEP_MM
+from spinalseg.geometry.points import Clicks
+from spinalseg.geometry.sections import Sections, crossing_mm, ray_angles
 from spinalseg.geometry.volume import Array
+from spinalseg.walks.settings import WALKS_SETTINGS
 
-CLICK_MARGIN_MM, CLICK_REACH_MM = 1.2, 20.0
-
-
-def crossing_mm(profiles: Array, level: Array | float, first: Array | int, step_mm: float) -> Array:
-    """How far out each ray first reaches `level`, from its step `first` on. Steps are as in `ray_steps`."""
-    steps = np.arange(profiles.shape[-1])
-    after = np.maximum(((profiles >= level) & (steps >= first)).argmax(-1), 1)[..., None]
-    below, above = np.take_along_axis(profiles, after - 1, -1), np.take_along_axis(profiles, after, -1)
-    return ((after - 0.5 + np.clip((level - below) / np.maximum(above - below, 1e-3), 0, 1)) * step_mm)[..., 0]
+CLICKS = WALKS_SETTINGS.clicks
 
 
-def limits_from_clicks(inside_ras: Array, outside_ras: Array, sections: Sections, rays: int) -> tuple[Array, Array]:
-    """The least and the greatest radii that keep inside points in and outside points out, easing off round each."""
-    least, most = np.zeros((len(sections), rays)), np.full((len(sections), rays), np.inf)
-    for points, is_inside in ((inside_ras, True), (outside_ras, False)):
-        for point in points:
-            row = np.linalg.norm(point - sections.centres, axis=1).argmin()
-            offset = point - sections.centres[row]
-            right, front = offset @ sections.right[row], offset @ sections.anterior[row]
-            radius = np.hypot(right, front)
-            if not 3 < radius < CLICK_REACH_MM or np.linalg.norm(offset) > radius + 1:
-                continue
-            turn = np.angle(np.exp(1j * (ray_angles(rays) - np.arctan2(front, right))))
-            easing_mm = (np.arange(len(sections))[:, None] - row) ** 2 / 25 + (radius * turn) ** 2 / 8
-            if is_inside:
-                least = np.maximum(least, radius + CLICK_MARGIN_MM - easing_mm)
-            else:
-                most = np.minimum(most, radius - CLICK_MARGIN_MM + easing_mm)
-    return least, most
+def half_probability_mm(probabilities: Array, step_mm: float) -> Array:
+    """How far out each ray's probability of being inside first falls to a half. It is 0 if the ray starts outside."""
+    outside = 1 - probabilities
+    outside[..., -1] = 1  # A ray that never leaves ends at its last step.
+    return np.where(outside[..., 0] < 0.5, crossing_mm(outside, 0.5, 0, step_mm), 0)
+
+
+def limits_from_clicks(clicks: Clicks, sections: Sections, rays: int) -> tuple[Array, Array]:
+    """The least and the greatest radii that keep inside points in and outside points out, easing off around each."""
+    least_mm, most_mm = np.zeros((len(sections), rays)), np.full((len(sections), rays), np.inf)
+    for point_ras in clicks.inside_ras:
+        radius_mm, easing_mm = _radius_and_easing_mm(point_ras, sections, rays)
+        least_mm = np.maximum(least_mm, radius_mm + CLICKS.margin_mm - easing_mm)
+    for point_ras in clicks.outside_ras:
+        radius_mm, easing_mm = _radius_and_easing_mm(point_ras, sections, rays)
+        most_mm = np.minimum(most_mm, radius_mm - CLICKS.margin_mm + easing_mm)
+    return least_mm, most_mm
+
+
+def _radius_and_easing_mm(point_ras: Array, sections: Sections, rays: int) -> tuple[float, Array | float]:
+    """A point's distance from the line, and how far each ray is excused from its limit."""
+    row = np.linalg.norm(point_ras - sections.centres, axis=1).argmin()
+    offset = point_ras - sections.centres[row]
+    right_mm, front_mm = offset @ sections.right[row], offset @ sections.anterior[row]
+    radius_mm = np.hypot(right_mm, front_mm)
+    is_past_end = np.linalg.norm(offset) > radius_mm + STEP_MM
+    if is_past_end or not CLICKS.reach_mm[0] < radius_mm < CLICKS.reach_mm[1]:
+        return radius_mm, np.inf
+    along_mm = (np.arange(len(sections))[:, None] - row) * STEP_MM
+    around_mm = radius_mm * np.angle(np.exp(1j * (ray_angles(rays) - np.arctan2(front_mm, right_mm))))
+    return radius_mm, (along_mm / CLICKS.easing_along_mm) ** 2 + (around_mm / CLICKS.easing_around_mm) ** 2

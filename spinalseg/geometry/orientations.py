@@ -6,7 +6,7 @@ from spinalseg.geometry.resample import is_oblique, onto, world_grid
 from spinalseg.geometry.volume import Volume
 
 
-def poses(upright: Volume, world_voxel_mm: float, outside: float) -> Iterator[Volume]:
+def orientations(upright: Volume, world_voxel_mm: float, outside: float) -> Iterator[Volume]:
     """The scan as it is stored and, if it is oblique, in each other way that could make its anatomy upright."""
     yield upright
     if is_oblique(upright):
