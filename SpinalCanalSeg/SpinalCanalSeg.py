@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class SpinalCanalSeg(ScriptedLoadableModule):
+    """The module as Slicer lists it."""
+
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         describe(
@@ -38,13 +40,18 @@ class SpinalCanalSeg(ScriptedLoadableModule):
 
 
 class SpinalCanalSegWidget(PanelWidget):
+    """The panel."""
+
     def build(self) -> "Panel":
+        """Imports the panel only now, which keeps Slicer's start-up quick."""
         from spinalseg.panel.canal import CanalPanel
 
         return CanalPanel(self.layout, self.resourcePath("UI/SpinalCanalSeg.ui"), SpinalCanalSegLogic())
 
 
 class SpinalCanalSegLogic(ScriptedLoadableModuleLogic):
+    """Segments the canal for the panel, or for a script with no panel open."""
+
     def process(
         self,
         volume: Any,
@@ -67,10 +74,14 @@ class SpinalCanalSegLogic(ScriptedLoadableModuleLogic):
 
 
 class SpinalCanalSegTest(ScriptedLoadableModuleTest):
+    """The self-test behind Reload and Test."""
+
     def runTest(self) -> None:
+        """Slicer calls this."""
         self.testPhantom()
 
     def testPhantom(self) -> None:
+        """The canal of the example phantom matches its truth."""
         from spinalseg.phantoms import EXAMPLE_CT
         from spinalseg.scene.selftest import dice_on
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class SpinalCordPath(ScriptedLoadableModule):
+    """The module as Slicer lists it."""
+
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         describe(
@@ -39,13 +41,18 @@ class SpinalCordPath(ScriptedLoadableModule):
 
 
 class SpinalCordPathWidget(PanelWidget):
+    """The panel."""
+
     def build(self) -> "Panel":
+        """Imports the panel only now, which keeps Slicer's start-up quick."""
         from spinalseg.panel.cord import CordPanel
 
         return CordPanel(self.layout, self.resourcePath("UI/SpinalCordPath.ui"), SpinalCordPathLogic())
 
 
 class SpinalCordPathLogic(ScriptedLoadableModuleLogic):
+    """Segments the cord for the panel, or for a script with no panel open."""
+
     def __init__(self) -> None:
         from spinalseg.scene.jobs import CordJobs
 
@@ -72,10 +79,14 @@ class SpinalCordPathLogic(ScriptedLoadableModuleLogic):
 
 
 class SpinalCordPathTest(ScriptedLoadableModuleTest):
+    """The self-test behind Reload and Test."""
+
     def runTest(self) -> None:
+        """Slicer calls this."""
         self.testPhantom()
 
     def testPhantom(self) -> None:
+        """The cord of the example phantom matches its truth."""
         from spinalseg.phantoms import EXAMPLE_MR
         from spinalseg.scene.selftest import dice_on
 

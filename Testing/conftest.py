@@ -57,6 +57,12 @@ def samples(request, ct, mr):
     return sample
 
 
+@pytest.fixture
+def unmended(monkeypatch):
+    """The canal's mask as its wall fills it, before the last step forces it into one piece."""
+    monkeypatch.setattr("spinalseg.api.canal.in_one_piece", lambda fractions, line: fractions)
+
+
 def _sample_fixture(*names):
     @pytest.fixture(params=names)
     def fixture(request, samples):

@@ -1,5 +1,7 @@
 """Runs every snippet of the manual, page by page, and follows every link."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -99,3 +101,25 @@ def test_every_link_leads_somewhere(page):
 def test_the_manual_names_the_whole_public_api():
     manual = (CHECKOUT / "docs/python.md").read_text("utf-8")
     assert [name for name in spinalseg.__all__ if f"`{name}" not in manual or not getattr(spinalseg, name)] == []
+
+
+@pytest.mark.parametrize("name", spinalseg.__all__)
+def test_each_public_name_explains_itself_with_an_example_that_runs(name, console, demo, ct):
+    public = getattr(spinalseg, name)
+    if inspect.isfunction(public):
+        described = re.findall(r"^([\w, ]+) : ", inspect.getdoc(public), re.MULTILINE)
+        assert ", ".join(described) == ", ".join(inspect.signature(public).parameters)
+    shutil.copytree(demo, "demo")
+    if name == "export":
+        write_series(ct.scan, Path("planning-ct"))
+    if name == "train":
+        lay_out("ct", [CtPhantom(spacing_mm=(1.3,) * 3)])
+    runner = doctest.DocTestRunner()
+    for examples in doctest.DocTestFinder().find(public, name, globs={"spinalseg": spinalseg, "np": np}):
+        runner.run(examples)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+def test_completion_sees_the_whole_public_api():
+    assert set(dir(spinalseg)) == {*spinalseg.__all__, "__version__"}

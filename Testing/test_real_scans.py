@@ -23,7 +23,7 @@ from support.checks import LABELS, pieces
         "openkbp-162",
     ],
 )
-def test_the_canal_is_whole_and_ends_where_it_should(data, name):
+def test_the_canal_is_whole_and_ends_where_it_should(data, name, unmended):
     (case,) = (case for case in list_cases(data, ["ct"], LABELS) if case.name == name)
     result, traced = spinalseg.segment_canal(case.file("image")), traced_canal(case)
     assert pieces(result) == 1

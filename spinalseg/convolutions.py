@@ -29,10 +29,12 @@ class Layer:
 
     @property
     def steps(self) -> tuple[int, ...]:
+        """The stride along each axis."""
         return self.stride or (1,) * len(self.kernel)
 
     @property
     def spans(self) -> tuple[int, ...]:
+        """The extent of the dilated kernel along each axis."""
         return tuple(self.dilation * (size - 1) + 1 for size in self.kernel)
 
     @property
@@ -63,6 +65,7 @@ class ConvolutionalNetwork:
     matrices: Mapping[str, Array]  # By "<branch>.layer<index>".
 
     def run(self, branch: str, values: Array) -> Array:
+        """The output of one branch."""
         for index, layer in enumerate(self.branches[branch].layers):
             answer = _convolve(values, layer, self.matrices[f"{branch}.layer{index}"])
             if not layer.is_output:
@@ -71,10 +74,12 @@ class ConvolutionalNetwork:
         return values
 
     def to_arrays(self) -> dict[str, Array]:
+        """As a model file holds them, in half precision."""
         return {name: matrix.astype(np.float16) for name, matrix in self.matrices.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], branches: Mapping[str, Branch]) -> Self:
+        """From a model file's arrays. Raises KeyError or ValueError if they do not fit the branches."""
         matrices = {}
         for name, branch in branches.items():
             for index, (inputs, outputs) in enumerate(branch.weight_shapes):

@@ -22,6 +22,7 @@ class Doubt:
 
 
 def doubt_between(line: CentreLine, start_mm: float, end_mm: float, reason: str) -> Doubt:
+    """A doubt over a stretch of the line, cut to the line's length."""
     start_mm, end_mm = (float(np.clip(mm, 0, line.length_mm)) for mm in (start_mm, end_mm))
     centre = tuple(round(float(mm), 1) for mm in line.at((start_mm + end_mm) / 2))
     return Doubt(reason, round(start_mm, 1), round(end_mm, 1), centre)

@@ -7,7 +7,16 @@ Choice = TypeVar("Choice")
 
 
 class Refusal(ValueError):
-    """The input cannot give a right result. The message names the cause and the remedy."""
+    """Raised when the input cannot give a right result. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     spinalseg.segment_cord("demo/phantom-ct.nii.gz")
+    ... except spinalseg.Refusal as refusal:
+    ...     print(refusal)
+    The values are Hounsfield units: this is a CT, which hides the cord. Segment the canal instead.
+    """
 
     def for_storing(self) -> str:
         """The message for a table or a sheet."""
@@ -21,6 +30,7 @@ class FileRefusal(Refusal):
         super().__init__(template, files, stand_in)
 
     def for_storing(self) -> str:
+        """The message with a stand-in for the file's name."""
         return str(self.args[0].replace("{}", self.args[2]))
 
     def __str__(self) -> str:
@@ -28,7 +38,18 @@ class FileRefusal(Refusal):
 
 
 class Cancelled(Exception):
-    """Raised by a progress callback to stop the run."""
+    """Raise this in a progress callback to stop the run. It reaches your own code, and no file is written.
+
+    Examples
+    --------
+    >>> def stop(step, share_done):
+    ...     raise spinalseg.Cancelled(step)
+    >>> try:
+    ...     spinalseg.segment_canal("demo/phantom-ct.nii.gz", progress=stop)
+    ... except spinalseg.Cancelled as step:
+    ...     print("Stopped at:", step)
+    Stopped at: Reading
+    """
 
 
 def one_of(choices: Mapping[str, Choice], name: object, kind: str) -> Choice:

@@ -25,6 +25,7 @@ class Scale:
     high: float
 
     def __call__(self, raw: Array) -> Array:
+        """The mapped values, as float32."""
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.subtract(raw, self.offset, dtype=np.float32)
             if self.gain != 1:

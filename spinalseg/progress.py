@@ -14,6 +14,8 @@ ProgressCallback = Callable[[str, float], None]
 
 
 class Progress:
+    """Tells a callback which step is running, and keeps each step's time in `seconds`."""
+
     def __init__(self, callback: ProgressCallback | None = None) -> None:
         self.seconds: dict[str, float] = {}
         self._callback = callback
@@ -21,6 +23,7 @@ class Progress:
 
     @contextmanager
     def step(self, name: str, done: float) -> Iterator[None]:
+        """Names and times the block. `done` is the share of the run that lies before it."""
         self._current = (name, done)
         self.tick()
         start = time.perf_counter()

@@ -19,6 +19,7 @@ class Reliability:
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
+        """From a scan's voxel sizes across, front to back and along the spine."""
         return cls(*grid.spacing_mm[list(grid.ras_order())].tolist())
 
     @property
@@ -28,6 +29,7 @@ class Reliability:
 
     @property
     def of_diameter_ap(self) -> str:
+        """How far the front-to-back diameter can be relied on."""
         return GOOD if self.deep_mm < COARSE_MM else UNRELIABLE
 
     @property

@@ -33,6 +33,7 @@ class CordInside:
     doubts: tuple[Doubt, ...]
 
     def record(self) -> dict[str, Any]:
+        """Its entry in the sac's record."""
         return {"sections": _as_lines(self.sections), "doubts": [asdict(doubt) for doubt in self.doubts]}
 
 
@@ -49,7 +50,7 @@ class AnnotatedMask:
     discs: tuple[Disc, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     notices: tuple[str, ...] = ()
-    fingerprint: Array | None = None
+    scan_samples: Array | None = None
     cord_inside: CordInside | None = None
     origin: Origin = Origin.ELSEWHERE
 
@@ -61,9 +62,10 @@ class AnnotatedMask:
 
         discs = tuple(replace(disc, ras=moved(disc.ras)) for disc in self.discs)
         doubts = tuple(replace(doubt, centre_ras=moved(doubt.centre_ras)) for doubt in self.doubts)
-        return replace(self, discs=discs, doubts=doubts, fingerprint=None, cord_inside=None)
+        return replace(self, discs=discs, doubts=doubts, scan_samples=None, cord_inside=None)
 
     def record(self) -> dict[str, Any]:
+        """The part of a record that any mask has."""
         return {
             "program": "spinalseg",
             "format": RECORD_FORMAT,
@@ -72,13 +74,37 @@ class AnnotatedMask:
             "discs": [disc.record() for disc in self.discs],
             "doubts": [asdict(doubt) for doubt in self.doubts],
             "notices": list(self.notices),
-            "probes": _as_lines(self.fingerprint),
+            "probes": _as_lines(self.scan_samples),
             **({"cord": self.cord_inside.record()} if self.cord_inside else {}),
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
+    """The result of `segment_canal`, `segment_cord` or `segment_sac`.
+
+    Attributes
+    ----------
+    line : CentreLine
+        Its `points_ras` lie 1 mm apart from the top down, and its `length_mm` is the structure's length.
+    discs : tuple of Disc
+        All that the scan shows, from the top down.
+    doubts : list of Doubt
+        Stretches that may be wrong. Each has a `reason`, and `start_mm` and `end_mm` along the line.
+    notices : list of str
+        What holds for the whole result, such as that thick slices make its area unreliable.
+    cord : Segmentation or None
+        In a sac, the cord inside it.
+
+    Examples
+    --------
+    >>> cord = spinalseg.segment_cord("demo/phantom-mr.nii.gz")
+    >>> cord.mask().voxels.dtype.name, cord.mask(soft=True).voxels.dtype.name
+    ('uint8', 'float32')
+    >>> cord.record()["structure"]
+    'cord'
+    """
+
     structure: Structure
     grid: Grid  # The scan's.
     fractions: Volume  # Each voxel's share inside, on the part of the grid around the structure.
@@ -87,7 +113,7 @@ class Segmentation:
     doubts: list[Doubt]
     notices: list[str]
     seconds: dict[str, float]
-    fingerprint: Array
+    scan_samples: Array
     provenance: dict[str, Any] = field(default_factory=dict)  # Model, settings and seeds.
     cord: "Segmentation | None" = None  # In a sac that holds one.
     cord_inside: CordInside | None = None
@@ -101,13 +127,14 @@ class Segmentation:
 
     @property
     def annotated(self) -> AnnotatedMask:
+        """The mask with what is known of it, as the measures and the export take it."""
         return AnnotatedMask(
             self.fractions,
             self.structure,
             self.discs,
             tuple(self.doubts),
             tuple(self.notices),
-            self.fingerprint,
+            self.scan_samples,
             self.cord_inside,
             Origin.AUTOMATIC,
         )

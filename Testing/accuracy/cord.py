@@ -1,26 +1,23 @@
 """The cord on subjects that each fold's model has not seen."""
 
-import contextlib
 from collections import defaultdict
+from functools import partial
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 from scipy import ndimage
 
 import spinalseg
-from accuracy.common import dice, doubt_rows, on_labelled_slices, spoiled, stretches, table
-from spinalseg.cord.path import Span
+from accuracy.common import Trial, dice, on_labelled_slices, table
+from spinalseg.cord.path import CordPath, Span, find_path
+from spinalseg.cord.shapes import LATTICE
 from spinalseg.progress import Progress
 from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases
 from support.checks import LABELS
 from support.shapes import later_visit
 
-STAGES = {
-    "Paper's energy, path": ("paper", False),
-    "Learned energy, path": ("learned", False),
-    "Refined": ("learned", True),
-}
 STRANGERS = [
     pair
     for alike in (
@@ -41,12 +38,39 @@ FAULTS = (
 )
 
 
+def mean_shape_on_guide(energy, span, guide_kij, trust, *_):
+    """Stands in for the 6-D search."""
+    return CordPath(guide_kij, np.full(len(guide_kij), np.prod(LATTICE) // 2), trust, 0.0)
+
+
+def trusting_all(energy, span, guide_kij, trust, *others):
+    """Stands in for the search that bridges voids, ghosts and unsure slices."""
+    return find_path(energy, span, guide_kij, np.ones_like(trust), *others)
+
+
+def variants(seeds, model, scan):
+    """The method, and the method with each stage left out in turn."""
+    session = spinalseg.CordSession(scan, model=model)
+
+    def patched(name, stand_in):
+        with patch(f"spinalseg.cord.{name}", stand_in):
+            return spinalseg.segment_cord(scan, seeds, model=session.models)
+
+    yield Trial.WHOLE, session.segment(seeds)
+    yield "Without the 6-D search", patched("method.find_path", mean_shape_on_guide)
+    yield "Without the path's bridges", patched("method.find_path", trusting_all)
+    yield "Without the learned term", session.segment(seeds, energy="paper")
+    yield "Without the step to the steepest slope", patched("outline.edge_offsets_mm", lambda *_: 0)
+    yield "Without any refinement", session.segment(seeds, refine=False)
+    yield "The paper alone", session.segment(seeds, energy="paper", refine=False)
+
+
 def corridor_loss(session, seeds):
-    """How much cheaper the path gets in a corridor three times as wide."""
+    """How much cheaper the path gets in a corridor of 12 mm."""
     tracer = session.tracers.holding(seeds, Progress())
     reading, extent, held_ras = tracer.delimit(seeds, Progress())
     span = Span.along(reading.line, extent.ends_ras, held_ras, tracer.stack)
-    narrow, wide = (tracer.search(span, "learned", Progress(), mm).cost for mm in (4, 12))
+    narrow, wide = (tracer.learned_path(span, Progress(), *mm)[0].cost for mm in ((), (12,)))
     return (narrow - wide) / abs(wide)
 
 
@@ -88,9 +112,9 @@ def models_of(case, model_of):
 
 
 def report(data, model_of, sheets):
-    by_contrast, by_stage, scored, ends, losses = defaultdict(list), defaultdict(list), defaultdict(list), [], []
+    by_contrast, people, unseeded, trial = defaultdict(list), defaultdict(set), defaultdict(list), Trial()
     cases, rng = [case for case in list_cases(data, ["mr"], LABELS) if case.file("image")], np.random.default_rng(0)
-    lesions, shrunk = [], []
+    ends, losses, lesions, shrunk, paper = [], [], [], [], []
     for case in cases:
         scan, model = spinalseg.read_volume(case.file("image")), models_of(case, model_of)
         session = spinalseg.CordSession(scan, model=model)
@@ -122,35 +146,33 @@ def report(data, model_of, sheets):
         )
         result, is_good = session.segment(seeds), case.facts["quality"] == "good"
         agreement = spinalseg.evaluate(*on_labelled_slices(result.fractions, label))
-        by_contrast[case.facts["contrast"] + ", fair labels" * (not is_good)].append(agreement)
+        kind = case.facts["contrast"] + ", fair labels" * (not is_good)
+        by_contrast[kind].append(agreement)
+        people[kind].add(case.facts["subject"])
         losses.append(corridor_loss(session, seeds))
         if case.facts["contrast"] == "T2w" and result.line.length_mm > 50:
             lesions += lesion_errors(scan, label, seeds, result, model)
         if is_good:
-            for name, (energy, refine) in STAGES.items():
-                by_stage[name].append(dice(session.segment(seeds, energy=energy, refine=refine).fractions, label))
-            by_stage["Refined, no seeds"].append(dice(session.segment().fractions, label))
-            by_stage["Refined, no seeds, off-centre crop"].append(
-                dice(spinalseg.segment_cord(off_centre(scan, label), model=model).fractions, label)
-            )
-            scored["As scanned"] += stretches(result, label)
-            for worse in spoiled(scan, label, FAULTS, rng):
-                with contextlib.suppress(spinalseg.Refusal):  # A refusal misleads nobody.
-                    scored["Spoiled"] += stretches(spinalseg.segment_cord(worse, seeds, model=model), label)
+            trial.run(case, scan, label, FAULTS, partial(variants, seeds, model), rng)
+            unseeded["No seeds"].append(dice(automatic.fractions, label))
+            cropped = spinalseg.segment_cord(off_centre(scan, label), model=model)
+            unseeded["No seeds, off-centre crop"].append(dice(cropped.fractions, label))
+        if case.facts["contrast"] in ("T1w", "T2w"):
+            paper.append(dice(session.segment(seeds, energy="paper", refine=False).fractions, label))
+        if case.file("peer_propseg"):
+            peer = dice(spinalseg.read_volume(case.file("peer_propseg")), label)
+            print(f"{case.name}: Dice {dice(result.fractions, label):.3f}, PropSeg's {peer:.3f}")
     measures = ("dice", "jaccard", "jaccard_pve", "area_similarity")
     rows = [
-        (name, len(each), *(float(np.mean([getattr(one, m) for one in each])) for m in measures))
+        (name, len(people[name]), len(each), *(float(np.mean([getattr(one, m) for one in each])) for m in measures))
         for name, each in sorted(by_contrast.items())
     ]
-    table("By contrast", ("Contrast", "Scans", *measures), rows)
+    table("By contrast", ("Contrast", "People", "Scans", *measures), rows)
+    trial.report(wrong_below=0.8)
     table(
-        "Stages",
-        ("Stage", "Mean", "Median", "Worst"),
-        [(name, float(np.mean(d)), float(np.median(d)), min(d)) for name, d in by_stage.items()],
+        "Without seeds", ("Scans", "Mean", "Worst"), [(name, float(np.mean(d)), min(d)) for name, d in unseeded.items()]
     )
-    table(
-        "Doubts (wrong: Dice under 0.8)", ("Scans", "Wrong and flagged", "Right and flagged"), doubt_rows(scored, 0.8)
-    )
+    print(f"\nThe paper alone on {len(paper)} T1 and T2 scans: mean {np.mean(paper):.3f}, worst {min(paper):.3f}")
     print(
         f"\nEnds at the scan's edge: {sum(mm < 1 for mm in ends)} of {len(ends)} within 1 mm, worst {max(ends):.0f} mm"
     )

@@ -3,6 +3,8 @@
 import json
 from collections import Counter, defaultdict
 from contextlib import suppress
+from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 from scipy import spatial
@@ -15,6 +17,7 @@ from spinalseg.geometry.tube import Tube
 from spinalseg.phantoms import MrPhantom
 from spinalseg.report import pictures
 from spinalseg.sac.classifier import SacModel
+from spinalseg.sac.walk import walk_sac
 from spinalseg.training.cases import list_cases
 from spinalseg.training.sac_examples import BRIGHT_FLUID
 from support.checks import LABELS, pieces
@@ -92,7 +95,7 @@ def invented_rows():
 def report(data, model_of, sheets):
     own = json.loads((data / "landmarks.json").read_text())
     scores, whole, walls, thickened, pressed, outcomes = [], defaultdict(list), [], [], defaultdict(list), Counter()
-    healthy = defaultdict(list)
+    healthy, unwalked, people = defaultdict(list), [], set()
     for case in list_cases(data, ("mr", "spine"), LABELS):
         if case.file("label") and case.facts.get("label_kind") in ("manual", "corrected"):
             healthy["Drawn labels"].append((case, len(find_narrowings(measure_mask(case.file("label"))))))
@@ -111,7 +114,11 @@ def report(data, model_of, sheets):
         if "sac_end_ras_mm" in (marks := own.get(f"{case.kind}/{case.name}", {})):
             whole[case.facts["subject"]].append(bool(sac) and is_whole(sac, marks))
         if case.file("sac_label"):
-            scores.append(dice(sac.fractions, spinalseg.read_volume(case.file("sac_label"))) if sac else 0.0)
+            label = spinalseg.read_volume(case.file("sac_label"))
+            scores.append(dice(sac.fractions, label) if sac else 0.0)
+            with patch("spinalseg.sac.method.walk_sac", lambda *given: islice(walk_sac(*given), 1)):
+                unwalked.append(dice(spinalseg.segment_sac(scan, model=model).fractions, label))
+            people.add(case.facts["subject"])
         if not sac:
             continue
         shown = (scan, sac.fractions, sac.line, sac.structure)
@@ -131,7 +138,8 @@ def report(data, model_of, sheets):
                 pressed[kind].append(points)
             if scan.grid.spacing_mm.max() < 1.1:
                 thickened.append(as_sagittal_stack(scan, sac, model))
-    print(f"\nDice, {len(scores)} scans: mean {np.mean(scores):.3f}, worst {min(scores):.3f}")
+    print(f"\nDice, {len(people)} people, {len(scores)} scans: mean {np.mean(scores):.3f}, worst {min(scores):.3f}")
+    print(f"Without the walker: mean {np.mean(unwalked):.3f}, worst {min(unwalked):.3f}")
     print(f"Lumbar, whole to the tip: {sum(map(all, whole.values()))} of {len(whole)} people; {dict(outcomes)}")
     errors_mm = np.concatenate(walls)
     print(f"Lumbar diameter, {len(walls)} scans: {errors_mm.mean():+.2f} mm, mean absolute {abs(errors_mm).mean():.2f}")

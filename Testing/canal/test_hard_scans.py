@@ -1,12 +1,16 @@
 """The whole method on phantoms with known walls."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
 import spinalseg
 from spinalseg import Points
+from spinalseg.canal.settings import CANAL_SETTINGS
 from spinalseg.phantoms import CtPhantom
 from support.checks import pieces, reasons_at
+from support.shapes import moved, turned
 
 
 def segmented(seeds=None, **options):
@@ -18,12 +22,12 @@ def segmented(seeds=None, **options):
     ("options", "reason"),
     [
         ({}, None),
-        ({"cortex_hu": 350, "marrow_hu": 90}, "weak wall"),
+        ({"cortex_hu": 350, "marrow_hu": 90}, None),
         ({"blur_mm": 0.9}, None),
         ({"noise_hu": 70}, None),
         ({"spacing_mm": (0.8, 0.8, 5)}, None),
-        ({"scoliosis_deg": 70, "size_mm": (130, 130, 170)}, "weak wall"),
-        ({"scale": 0.6}, "weak wall"),
+        ({"scoliosis_deg": 70, "size_mm": (130, 130, 170)}, None),
+        ({"scale": 0.6}, None),
         ({"size_mm": (110, 130, 50)}, None),
         ({"laminectomy_mm": (-35, 35)}, "weak wall"),
         ({"screws_at_mm": 0}, "metal"),
@@ -31,14 +35,47 @@ def segmented(seeds=None, **options):
     ],
     ids=str,
 )
-def test_the_wall_is_right_and_only_hard_stretches_are_doubted(options, reason):
+def test_the_wall_is_right_and_only_hard_stretches_are_doubted(options, reason, unmended):
     phantom, result = segmented(**options)
     assert pieces(result) == 1
     assert spinalseg.evaluate(result, phantom.truth).mean_surface_mm < 0.4
     assert result.mask(soft=True).voxels.sum((0, 1)) == pytest.approx(phantom.truth.voxels.sum((0, 1)), rel=0.15)
-    assert {doubt.reason for doubt in result.doubts} <= {reason, "weak wall" if reason else None}
-    if reason not in (None, "weak wall") or "laminectomy_mm" in options:
-        assert reason in reasons_at(result, 0)
+    assert {doubt.reason for doubt in result.doubts} == reasons_at(result, 0) == {reason} - {None}
+
+
+def test_the_papers_own_result_is_the_walkers_mask_and_is_doubted_as_such():
+    phantom = CtPhantom(size_mm=(110, 130, 110), cortex_hu=350, marrow_hu=90).render()
+    walked = spinalseg.segment_canal(phantom.scan, refine=False)
+    assert (pieces(walked), walked.record()["settings"]) == (1, {"refine": False})
+    assert 0.85 < spinalseg.evaluate(walked, phantom.truth).dice < 0.96
+    contrast = CtPhantom(size_mm=(110, 130, 110), sac_hu=350).render().scan  # It stops the walker at the cord.
+    assert "weak wall" in reasons_at(spinalseg.segment_canal(contrast, refine=False), 0)
+    assert "weak wall" not in reasons_at(spinalseg.segment_canal(contrast), 0)
+
+
+def test_a_stretch_with_no_bone_is_bridged_and_doubted():
+    scan = CtPhantom(size_mm=(110, 130, 190), bow_mm=0).render().scan.upright()
+    voxels, middle, half = scan.voxels.copy(), scan.grid.shape[2] // 2, round(25 / scan.grid.spacing_mm[2])
+    voxels[..., middle - half : middle + half] = np.minimum(voxels[..., middle - half : middle + half], 45)
+    result = spinalseg.segment_canal(scan.with_voxels(voxels), [(0, 0, 70), (0, 0, -70)])
+    assert result.line.length_mm > 180
+    assert "bridged gap" in reasons_at(result, 0)
+
+
+def test_a_canal_too_small_to_be_one_is_doubted():
+    assert "odd area" in reasons_at(segmented([(0, 0, 30), (0, 0, -30)], canal_mm=(10, 7), bow_mm=0)[1], 0)
+
+
+def test_a_patient_who_faces_backwards_is_found_and_said_to():
+    phantom = CtPhantom(size_mm=(110, 130, 110)).render()
+    scan, truth = (moved(volume, turned((0, 0, 180))) for volume in (phantom.scan, phantom.truth))
+    result = spinalseg.segment_canal(scan)
+    assert spinalseg.evaluate(result, truth).dice > 0.95
+    assert "faces backwards" in " ".join(result.notices)
+
+
+def test_the_record_repeats_every_tuned_number():
+    assert segmented()[1].record()["method_settings"] == asdict(CANAL_SETTINGS)
 
 
 def test_a_three_millimetre_spur_survives():

@@ -70,9 +70,9 @@ def test_the_path_is_carried_past_a_ghost_which_is_doubted():
 
 def test_a_moved_seed_gives_what_a_fresh_session_would(mr):
     session, line = spinalseg.CordSession(mr.scan), mr.line
-    session.segment(line.at([10, line.length_mm - 10]))
-    for moved_mm in (12, 45):
-        seeds = line.at([moved_mm, line.length_mm - 10])
+    session.segment(line.at([3, line.length_mm - 3]))
+    for moved_mm in (5, 36):
+        seeds = line.at([moved_mm, line.length_mm - 3])
         assert np.array_equal(
             session.segment(seeds).mask(True).voxels, spinalseg.segment_cord(mr.scan, seeds).mask(True).voxels
         )
@@ -164,3 +164,21 @@ def test_moving_a_seed_reuses_the_energy(mr, monkeypatch):
     first = sum(rows)
     session.segment(np.add(seeds, (1, 1, 0)))
     assert 0 <= sum(rows) - first < 0.1 * first
+
+
+def test_an_area_far_from_its_neighbours_is_doubted():
+    _, result = segmented({"squeezes": ((0, 4),)})
+    assert "shape at the model's limit" in reasons_at(result, 0)
+    assert reasons_at(result, 25) == set()
+
+
+def test_a_cord_that_the_scans_side_cuts_is_doubted():
+    scan = MrPhantom(bow_mm=0).render().scan.upright()
+    cut = scan.cropped(np.s_[round(scan.grid.to_ijk((-4, 0, 0))[0]) :, :, :])
+    assert "cut by the scan's edge" in reasons_at(spinalseg.segment_cord(cut, [(0, 0, 40), (0, 0, -40)]), 0)
+
+
+def test_each_end_says_whether_a_seed_or_the_scan_made_it(mr):
+    session = spinalseg.CordSession(mr.scan)
+    assert session.segment().record()["ends"] == {"upper": "scan edge", "lower": "scan edge"}
+    assert session.segment(mr.line.at([10, 40])).record()["ends"] == {"upper": "seed", "lower": "seed"}

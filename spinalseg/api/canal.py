@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from spinalseg.api.inputs import Image, Seeds, load_points, load_volume, reading_notices
-from spinalseg.fingerprints import take_fingerprint
 from spinalseg.geometry.pieces import in_one_piece
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.resample import onto
@@ -14,6 +13,7 @@ from spinalseg.models import SPINE, ModelPaths, Models
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.reliability import Reliability
 from spinalseg.results import Segmentation
+from spinalseg.scan_samples import take_scan_samples
 from spinalseg.structures import CANAL
 
 
@@ -26,7 +26,39 @@ def segment_canal(
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Segmentation:
-    """The bony spinal canal in a CT. Optional seeds steer it: those labelled "outside" push, and all others pull."""
+    """Segment the bony spinal canal in a CT.
+
+    Parameters
+    ----------
+    image : path or Volume
+        An image file, a DICOM folder or zip, or a scan in memory.
+    seeds : path, Points or list of RAS triples, optional
+        Points that mend a result. It leaves out those whose label starts with "out", and takes in all others.
+    refine : bool
+        If false, the result is the random walker's own mask on a 2 mm grid, as in the paper.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    series : str, optional
+        Which series of a DICOM folder to read, by its number or UID.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    Segmentation
+        The canal, with its discs and doubts.
+
+    Raises
+    ------
+    Refusal
+        If the image cannot be read, is not a CT in Hounsfield units or shows no spine, or if a seed lies outside it.
+
+    Examples
+    --------
+    >>> canal = spinalseg.segment_canal("demo/phantom-ct.nii.gz")
+    >>> canal.structure.name, canal.record()["ends"]["upper"]
+    ('Spinal canal', 'scan edge')
+    """
     from spinalseg.canal.boosting import Pyramid
     from spinalseg.canal.method import finish_canal, follow_canal
     from spinalseg.canal.settings import CANAL_SETTINGS
@@ -68,6 +100,6 @@ def segment_canal(
         canal.doubts,
         notices,
         steps.seconds,
-        take_fingerprint(scan, canal.line),
+        take_scan_samples(scan, canal.line),
         provenance,
     )

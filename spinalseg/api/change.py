@@ -13,13 +13,13 @@ from spinalseg.api.cord import segment_cord
 from spinalseg.api.inputs import Image, Mask, Seeds, load_mask, load_volume
 from spinalseg.api.measuring import measure_mask
 from spinalseg.errors import Refusal
-from spinalseg.fingerprints import SAME_SCAN, agreement
 from spinalseg.geometry.resample import near_line
 from spinalseg.geometry.volume import Volume
 from spinalseg.intensities import mr_scale
 from spinalseg.models import ModelPaths
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import AnnotatedMask
+from spinalseg.scan_samples import SAME_SCAN, agreement
 from spinalseg.structures import CORD
 
 if TYPE_CHECKING:
@@ -44,9 +44,43 @@ def measure_change(
     model: ModelPaths = None,
     progress: ProgressCallback | None = None,
 ) -> Change:
-    """The change in cord area from the first visit to the second. Seeds, on the first, limit the stretch.
+    """Measure the change in the cord's area between two visits, over one registered stretch.
 
-    `masks` and `series` have an entry for each visit. A visit with a ready mask is measured as that mask is.
+    Parameters
+    ----------
+    first, second : path or Volume
+        Two MR scans of one person, in one contrast.
+    seeds : path, Points or list of RAS triples, optional
+        Points in the cord of the first scan, which limit the stretch.
+    masks : pair, optional
+        A ready mask or None for each visit. A ready mask is measured as it is.
+    series : pair, optional
+        Which series of each DICOM folder to read.
+    dates : pair of datetime.date, optional
+        For scans that do not carry their dates.
+    acquisitions : pair, optional
+        What the scans' headers say. The panels pass these, since their scans are in memory.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    Change
+        With `change_percent`, `change_percent_per_year`, `rescan_error_percent` and `doubts`, among the columns of
+        docs/measures.md. Printing it gives one sentence.
+
+    Raises
+    ------
+    Refusal
+        If either cord is refused, if the scans share too little cord, or if they seem to be of two people.
+
+    Examples
+    --------
+    >>> change = spinalseg.measure_change("demo/phantom-mr.nii.gz", "demo/phantom-mr-later.nii.gz")
+    >>> round(change.change_percent)
+    -2
     """
     from spinalseg.dicom.acquisition import read_acquisition
     from spinalseg.measure.change import change_over
@@ -85,7 +119,7 @@ def load_visit(name: str, scan: Volume, mask: AnnotatedMask, acquisition: Acquis
         raise Refusal("The mask is not of the cord. Give the cord's mask.")
     profile = measure_mask(replace(mask, discs=()))
     is_elsewhere = scan.grid.contains(profile.line.points_ras).mean() < 0.9
-    if is_elsewhere or (mask.fingerprint is not None and agreement(mask.fingerprint, scan) < SAME_SCAN):
+    if is_elsewhere or (mask.scan_samples is not None and agreement(mask.scan_samples, scan) < SAME_SCAN):
         raise Refusal("The mask was made from another scan. Give each visit its own mask, in the visits' order.")
     is_final = np.full(len(profile.whole), is_ready) | is_painted(mask.fractions, profile.line.points_ras)
     image = near_line(scan, mr_scale(scan), profile.line, SURROUNDINGS_MM, FINEST_MM)

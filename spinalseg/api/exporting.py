@@ -15,11 +15,11 @@ import numpy as np
 from spinalseg.api.inputs import Discs, Mask, load_mask
 from spinalseg.api.measuring import measure_mask
 from spinalseg.errors import Refusal, one_of
-from spinalseg.fingerprints import SAME_SCAN, agreement
 from spinalseg.io.files import PathLike, require_writable
 from spinalseg.models import ModelPaths
 from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.results import AnnotatedMask
+from spinalseg.scan_samples import SAME_SCAN, agreement
 from spinalseg.structures import STRUCTURES, usual_structure
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class ExportOptions:
 
 @dataclass(frozen=True)
 class Exported:
+    """The names that were written, and what the user should be told of them."""
+
     names: list[str]
     notices: list[str]
     doubts: list[str]
@@ -63,10 +65,52 @@ def export(
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> list[str]:
-    """Writes a mask and its margins as DICOM that refers to the source series, and returns the structures' names.
+    """Write a mask and its margins as DICOM that refers to the source series.
 
-    With no mask, the series is segmented first. `levels` such as "C1:L2" limit the extent. `into` is an RTSTRUCT
-    whose structures the new file also holds.
+    Parameters
+    ----------
+    mask : path, Volume, Segmentation or None
+        With None, the series is segmented first.
+    dicom : path
+        The folder or zip of the source series.
+    output : path
+        The file to write.
+    structure : {"canal", "cord", "sac"}, optional
+        What the mask shows, if it has no record, or what to segment.
+    margin_mm : float or list of float, optional
+        Each adds a structure that is grown by this much.
+    name : str, optional
+        The structure's name, of up to 16 characters. By default it is TG-263's.
+    levels : str, optional
+        Export only these vertebrae, such as "C1:L2".
+    discs : path, Points, Volume or list of Disc, optional
+        Your own discs, as labelled points or an image of levels. They win over those that were found.
+    into : path, optional
+        An RTSTRUCT whose structures the new file also holds. That file is not changed.
+    file_format : {"rtstruct", "seg"}
+        A SEG needs highdicom.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    series : str, optional
+        Which series of a DICOM folder to read, by its number or UID.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    list of str
+        The names of the structures that were added.
+
+    Raises
+    ------
+    Refusal
+        If the mask is of another scan, if `into` has another frame of reference or one of the names, or if `output`
+        is a file that SpinalSeg did not write.
+
+    Examples
+    --------
+    >>> spinalseg.export(None, "planning-ct", "canal.dcm", margin_mm=5)
+    ['SpinalCanal', 'SpinalCanal_PRV5']
     """
     from spinalseg.dicom.choice import choose_stack
 
@@ -102,7 +146,7 @@ def export_on(
     if known is None:
         segment = getattr(import_module("spinalseg.api"), structure.segmenter)
         known = load_mask(segment(choice.read(), model=options.model, progress=progress))
-    elif known.fingerprint is not None and agreement(known.fingerprint, series.read()) < SAME_SCAN:
+    elif known.scan_samples is not None and agreement(known.scan_samples, series.read()) < SAME_SCAN:
         raise Refusal(
             "The mask was made from another scan than this DICOM series. Give the series that it was made from."
         )

@@ -27,9 +27,29 @@ Discs = Seeds | Volume | Sequence[Disc]
 
 
 def read_volume(path: PathLike, series: str | None = None) -> Volume:
-    """Reads an image file, or DICOM: a folder, a zip, a DICOMDIR or a multi-frame file.
+    """Read a scan or a mask.
 
-    `series` picks among several by number or UID, with a letter if that series has several stacks.
+    Parameters
+    ----------
+    path : path
+        An image file, or DICOM: a folder, a zip, a DICOMDIR or a multi-frame file.
+    series : str, optional
+        Which of several series to read, by its number or UID, with a letter if that series has several stacks.
+
+    Returns
+    -------
+    Volume
+        The stored voxels, with their affine to RAS millimetres.
+
+    Raises
+    ------
+    Refusal
+        If the file is missing, damaged, not a single 3-D volume or too large, or if the series is ambiguous.
+
+    Examples
+    --------
+    >>> spinalseg.read_volume("demo/phantom-mr.nii.gz").voxels.shape
+    (70, 100, 100)
     """
     if is_dicom_input(Path(path)):
         from spinalseg.dicom.choice import choose_stack
@@ -44,10 +64,12 @@ def reading_notices(scan: Volume) -> list[str]:
 
 
 def load_volume(image: Image, series: str | None = None) -> Volume:
+    """The image itself, or the one that its path holds."""
     return image if isinstance(image, Volume) else read_volume(image, series)
 
 
 def load_points(seeds: Seeds | None) -> Points:
+    """The points themselves, those of a file, or typed coordinates. None gives no points."""
     if isinstance(seeds, Points):
         return seeds
     return read_points(seeds) if isinstance(seeds, str | os.PathLike) else Points.of([] if seeds is None else seeds)

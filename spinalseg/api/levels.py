@@ -13,7 +13,37 @@ from spinalseg.structures import CANAL, STRUCTURES
 def find_levels(
     image: Image, *, model: ModelPaths = None, series: str | None = None, progress: ProgressCallback | None = None
 ) -> tuple[Disc, ...]:
-    """The discs of a CT or an MR from the top down: the same that a segmentation of it without seeds carries."""
+    """Find and name the discs in a CT or an MR.
+
+    Parameters
+    ----------
+    image : path or Volume
+        An image file, a DICOM folder or zip, or a scan in memory.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    series : str, optional
+        Which series of a DICOM folder to read, by its number or UID.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    tuple of Disc
+        From the top down. They are the discs that a segmentation of the scan without seeds carries.
+
+    Raises
+    ------
+    Refusal
+        If the image cannot be read or shows no spine, or if it is too short or too coarse to show a disc.
+
+    Examples
+    --------
+    The phantom shows nothing to count from, so its names are guesses.
+
+    >>> discs = spinalseg.find_levels("demo/phantom-ct.nii.gz")
+    >>> discs[0].is_guess, discs[0].ras[2] > discs[-1].ras[2]
+    (True, True)
+    """
     from spinalseg.spine.model import SpineModel
 
     steps, files = Progress(progress), Models(model, (SPINE, *STRUCTURES))

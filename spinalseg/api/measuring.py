@@ -28,9 +28,35 @@ MAX_CORD_MM2 = 110.0  # A mask of unknown kind is taken for a cord if its mean a
 def measure_mask(
     mask: Mask, *, discs: Discs | None = None, canal: Mask | None = None, label: int | None = None
 ) -> Profile:
-    """The profile of any mask, with the levels and the doubts that its result or its record holds.
+    """Measure any mask of the cord, the sac or the canal, in true cross-sections every millimetre.
 
-    `discs` are the user's own, which win over those; `canal` adds the occupation ratio, which our own sac has anyway.
+    Parameters
+    ----------
+    mask : path, Volume or Segmentation
+        Whole voxels or fractions. Its result or its record also supplies discs and doubts.
+    discs : path, Points, Volume or list of Disc, optional
+        Your own discs, as labelled points or an image of levels. They win over those that were found.
+    canal : path, Volume or Segmentation, optional
+        A mask of the sac or the canal around this cord. It adds the column `occupation_ratio`.
+    label : int, optional
+        The value to measure in a label map.
+
+    Returns
+    -------
+    Profile
+        `profile[name]` is a column of docs/measures.md, `profile.mean(name)` its mean, `profile.rows()` the whole
+        table and `profile.doubts` the doubts.
+
+    Raises
+    ------
+    Refusal
+        If the mask is empty, too short, a scan or a label map with no `label`, or if the discs do not lie along it.
+
+    Examples
+    --------
+    >>> profile = spinalseg.measure_mask("demo/phantom-cord.seg.nrrd")
+    >>> round(profile.mean("diameter_ap_mm"))
+    8
     """
     from spinalseg.measure import occupation
     from spinalseg.measure.profile import measure_profile
@@ -77,9 +103,30 @@ def load_discs(discs: Discs, profile: Profile) -> list[Disc]:
 
 
 def per_level(profile: Profile, is_cord: bool | None = None) -> list[dict[str, object]]:
-    """A row of means for each vertebral level. Those of a cord come with the healthy range.
+    """Average a profile over each vertebra.
 
-    `is_cord` is for a mask that does not say what it shows.
+    Parameters
+    ----------
+    profile : Profile
+        From `measure_mask`.
+    is_cord : bool, optional
+        Whether to give the healthy cord's range, for a mask that does not say what it shows.
+
+    Returns
+    -------
+    list of dict
+        A row for each level, from the top down. docs/measures.md defines the columns.
+
+    Raises
+    ------
+    Refusal
+        If the profile has too few discs to bound a level.
+
+    Examples
+    --------
+    >>> profile = spinalseg.measure_mask("demo/phantom-cord.seg.nrrd", discs="demo/phantom-mr_discs.mrk.json")
+    >>> "C3" in [row["level"] for row in spinalseg.per_level(profile)]
+    True
     """
     from spinalseg.measure.levels import level_rows
 
@@ -87,9 +134,33 @@ def per_level(profile: Profile, is_cord: bool | None = None) -> list[dict[str, o
 
 
 def evaluate(mask: Mask, reference: Mask, *, name: str | None = None) -> Agreement:
-    """Overlap and surface distances. The two may lie on different grids.
+    """Compare a mask with a reference. The two may lie on different grids.
 
-    The reference may be an RTSTRUCT, in which `name` picks the structure.
+    Parameters
+    ----------
+    mask : path, Volume or Segmentation
+        The mask to judge.
+    reference : path, Volume or Segmentation
+        Another mask, or a DICOM RTSTRUCT.
+    name : str, optional
+        Which structure of an RTSTRUCT to use.
+
+    Returns
+    -------
+    Agreement
+        With `dice`, `jaccard`, `jaccard_pve`, `area_similarity`, `mean_surface_mm`, `hausdorff95_mm` and
+        `hausdorff_mm`.
+
+    Raises
+    ------
+    Refusal
+        If either is empty or cannot be read, if they lie far apart, or if the structure set has no such structure.
+
+    Examples
+    --------
+    >>> cord = spinalseg.segment_cord("demo/phantom-mr.nii.gz")
+    >>> spinalseg.evaluate(cord, "demo/phantom-cord.seg.nrrd").dice > 0.9
+    True
     """
     from spinalseg.measure.agreement import compare
 

@@ -32,9 +32,39 @@ def write_report(
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> str:
-    """Segments whatever suits a CT or an MR, writes a one-page HTML report, and returns the report's sentence.
+    """Segment whatever suits a CT or an MR, and write a one-page report.
 
     A CT gets its canal. An MR gets its dural sac if its fluid is bright, and its cord if it shows one.
+
+    Parameters
+    ----------
+    image : path or Volume
+        An image file, a DICOM folder or zip, or a scan in memory.
+    output : path
+        The page to write. Its name ends in .html.
+    discs : path, Points, Volume or list of Disc, optional
+        Your own discs, as labelled points or an image of levels. They win over those that were found.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    series : str, optional
+        Which series of a DICOM folder to read, by its number or UID.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    str
+        The report's sentence.
+
+    Raises
+    ------
+    Refusal
+        If nothing can be segmented, or if `output` is a file that SpinalSeg did not write.
+
+    Examples
+    --------
+    >>> "mm" in spinalseg.write_report("demo/phantom-mr.nii.gz", "report.html")
+    True
     """
     require_report_target(Path(output), [image if isinstance(image, str | os.PathLike) else None])
     steps = Progress(progress)
@@ -84,6 +114,7 @@ def report_on_masks(
 
 
 def require_report_target(path: Path, inputs: Sequence[PathLike | None] = ()) -> None:
+    """Refuses, before the work, a path that the report may not be written to."""
     from spinalseg.report.page import is_our_report
 
     if path.suffix.lower() not in (".html", ".htm"):

@@ -7,7 +7,6 @@ import numpy as np
 from spinalseg.api.cord import CordSession
 from spinalseg.api.inputs import Image, Seeds, load_points
 from spinalseg.errors import Refusal
-from spinalseg.fingerprints import take_fingerprint
 from spinalseg.geometry.pieces import holding, in_one_piece
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.volume import Array, Volume
@@ -16,6 +15,7 @@ from spinalseg.progress import Progress, ProgressCallback
 from spinalseg.reliability import Reliability
 from spinalseg.results import AnnotatedMask, CordInside, Segmentation
 from spinalseg.sac.settings import SAC_SETTINGS
+from spinalseg.scan_samples import take_scan_samples
 from spinalseg.structures import CORD, SAC
 
 SEED_REACH_MM = SAC_SETTINGS.extent.click_reach_mm
@@ -29,10 +29,36 @@ def segment_sac(
     series: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Segmentation:
-    """The dural sac in an MR with bright fluid, from the foramen magnum to its tip, with the cord and roots inside it.
+    """Segment the dural sac in an MR with bright fluid, from the foramen magnum to its tip.
 
-    Optional seeds steer it: those labelled "outside" push, and all others pull. The result's `cord` is the cord's own
-    segmentation, if the scan shows one.
+    Parameters
+    ----------
+    image : path or Volume
+        An image file, a DICOM folder or zip, or a scan in memory.
+    seeds : path, Points or list of RAS triples, optional
+        Points that mend a result. It leaves out those whose label starts with "out", and takes in all others.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    series : str, optional
+        Which series of a DICOM folder to read, by its number or UID.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    Segmentation
+        The sac, with the cord and the roots inside it. Its `cord` is the cord's own result, if the scan shows one.
+
+    Raises
+    ------
+    Refusal
+        If the image cannot be read, is a CT or shows no spine, or if its fluid is dark, as in T1.
+
+    Examples
+    --------
+    >>> sac = spinalseg.segment_sac("demo/phantom-mr.nii.gz")
+    >>> bool((sac.mask().voxels >= sac.cord.mask().voxels).all())
+    True
     """
     points, files = load_points(seeds), Models(model, (SAC.key, CORD.key, SPINE))
     session, steps = CordSession(image, model=files, series=series, progress=progress), Progress(progress)
@@ -80,7 +106,7 @@ def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback
         sac.doubts,
         session.notices + Reliability.of(session.grid).notices + sac.reading.notices,
         session.setup_seconds | steps.seconds,
-        take_fingerprint(session.scan, sac.line),
+        take_scan_samples(session.scan, sac.line),
         provenance,
     )
 

@@ -43,9 +43,35 @@ def train(
     effort: float = 1.0,
     progress: ProgressCallback | None = None,
 ) -> None:
-    """Trains a "canal", "cord", "sac" or "spine" model for `model=`.
+    """Train a model on your own cases, for the `model` argument of the other functions.
 
-    `landmarks` are files that add to the cases' own. `effort` scales the amount of training.
+    Parameters
+    ----------
+    structure : {"canal", "cord", "sac", "spine"}
+        The kind of model.
+    cases : path
+        A folder that is laid out as in docs/training.md.
+    output : path
+        The .npz file to write.
+    landmarks : list of paths, optional
+        Files of landmarks that add to the cases' own.
+    leave_out_fold : {0, 1, 2}, optional
+        Hold back this third of the subjects, to test on.
+    seed : int
+        The same cases and seed give the same model on one machine.
+    effort : float
+        Scales the amount of training. Use 0.02 for a quick trial of the layout.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Raises
+    ------
+    Refusal
+        If no case can be trained on, or if this kind needs scikit-learn or PyTorch and it is not installed.
+
+    Examples
+    --------
+    >>> spinalseg.train("canal", "cases", "my-canal.npz", effort=0.02)
     """
     from spinalseg.training.cases import training_cases
 

@@ -19,7 +19,8 @@ def find_doubts(wall: Wall, hu: Volume, support: Array, top: End, bottom: End) -
     line = wall.line
     below_skull_mm = line.distances_mm if top is End.SKULL else np.full(len(support), np.inf)
     is_bridged = support < DOUBTS.bridged_support
-    is_unsure = ~is_bridged & (support < DOUBTS.sure_support) & (below_skull_mm > DOUBTS.skull_fade_mm)
+    needed_support = np.where(_walk_confirms(wall), DOUBTS.confirmed_support, DOUBTS.sure_support)
+    is_unsure = ~is_bridged & (support < needed_support) & (below_skull_mm > DOUBTS.skull_fade_mm)
     bone_share = ndimage.maximum_filter(wall.is_on_bone, DOUBTS.bone_within, mode=("reflect", "wrap")).mean(1)
     return [
         *doubts_where(is_bridged, line, "bridged gap", DOUBTS.min_weak_mm),
@@ -30,6 +31,14 @@ def find_doubts(wall: Wall, hu: Volume, support: Array, top: End, bottom: End) -
         *doubts_where(_has_odd_area(wall.tube.areas_mm2, below_skull_mm), line, "odd area", DOUBTS.min_odd_mm),
         *doubts_at_ends(line, top is End.LOST, bottom is End.LOST, "open end"),
     ]
+
+
+def _walk_confirms(wall: Wall) -> Array:
+    """Whether the walk stopped at the bone that the rays found. Streaks and noise stop each of them elsewhere."""
+    agrees = wall.is_on_bone & (abs(wall.rays.bone_mm - wall.walked_mm) < DOUBTS.near_walk_mm)
+    length = DOUBTS.bone_within[0]
+    agreeing, on_bone = (ndimage.uniform_filter1d(each.mean(1), length) for each in (agrees, wall.is_on_bone))
+    return np.asarray(agreeing > DOUBTS.confirming_share * on_bone)
 
 
 def _has_odd_area(areas_mm2: Array, below_skull_mm: Array) -> Array:

@@ -266,15 +266,19 @@ class DoubtSettings:
     bridged_support: float = 0.35
     """Under this, the classifier saw no canal."""
     sure_support: float = 0.78
-    """Under this, it is unsure, and the wall counts as weak."""
+    """Under this, it is unsure, and the wall counts as weak..."""
+    confirmed_support: float = 0.5
+    """...or under this where the walk confirms the wall, since thin bone or a small canal lowers the support too."""
+    confirming_share: float = 0.9
+    """The walk confirms the wall if this share of the bone that the rays found lies near the walk's own wall..."""
+    near_walk_mm: float = 3.0
+    """...within this distance."""
     track_slack_slices: int = 3
     """The track's support holds this far past its ends."""
     min_bone_share: float = 0.82
     """Of the wall, which must show bone nearby."""
     bone_within: tuple[int, int] = (21, 3)
     """In sections and rays: nearby is within one vertebra's height."""
-    bone_near_walk_mm: float = 3.0
-    """For the walk's own mask, bone counts if it lies this near."""
     min_weak_mm: float = 4.0
     """A shorter gap or weak stretch is carried across safely."""
     area_mm2: tuple[float, float] = (70.0, 800.0)

@@ -38,10 +38,11 @@ class Wall:
     line: CentreLine
     rays: Rays
     is_on_bone: Array  # [section, ray]
+    walked_mm: Array  # [section, ray]: where the walk alone has the wall.
 
     def __getitem__(self, rows: slice) -> Self:
         line = CentreLine(self.line.points_ras[rows])
-        return type(self)(self.tube[rows], line, self.rays[rows], self.is_on_bone[rows])
+        return type(self)(self.tube[rows], line, self.rays[rows], self.is_on_bone[rows], self.walked_mm[rows])
 
 
 def place_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
@@ -60,14 +61,15 @@ def walked_wall(evidence: Evidence, line: CentreLine, progress: Progress) -> Wal
     """The wall of the walk's own mask, by which the paper's result is doubted."""
     sections = Sections.across(line, evidence.right_ras)
     rays, radii_mm = cast_rays(evidence.hu, sections, progress), _walked_mm(evidence.walked, sections)
-    is_on_bone = abs(rays.bone_mm - radii_mm) < CANAL_SETTINGS.doubts.bone_near_walk_mm
-    return Wall(Tube(sections, np.maximum(radii_mm, MIN_RADIUS_MM)), line, rays, is_on_bone)
+    is_on_bone = abs(rays.bone_mm - radii_mm) < CANAL_SETTINGS.doubts.near_walk_mm
+    return Wall(Tube(sections, np.maximum(radii_mm, MIN_RADIUS_MM)), line, rays, is_on_bone, radii_mm)
 
 
 def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
     rays = cast_rays(evidence.hu, sections, progress)
-    expected_mm, usual_mm = _expected_mm(_walked_mm(evidence.walked, sections), rays.has_contrast)
+    walked_mm = _walked_mm(evidence.walked, sections)
+    expected_mm, usual_mm = _expected_mm(walked_mm, rays.has_contrast)
     least_mm, most_mm = limits_from_clicks(evidence.clicks, sections, BONE.rays)
     bone_mm = np.where((rays.bone_mm >= least_mm) & (rays.bone_mm <= most_mm), rays.bone_mm, np.nan)
 
@@ -78,7 +80,7 @@ def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     beyond_mm = bone_mm - surface_through(is_wall, WALL.stiff_fit)
     is_on_bone = beyond_mm < np.where(is_wall, WALL.kept_beyond_mm, WALL.regained_beyond_mm)
     radii_mm = np.clip(surface_through(is_on_bone, WALL.supple_fit), least_mm, most_mm)
-    return Wall(Tube(sections, radii_mm), line, rays, is_on_bone)
+    return Wall(Tube(sections, radii_mm), line, rays, is_on_bone, walked_mm)
 
 
 def _walked_mm(walked: Volume, sections: Sections) -> Array:

@@ -29,6 +29,7 @@ Input = TypeVar("Input")
 
 
 def demo(arguments: Namespace) -> None:
+    """Runs both methods on phantoms."""
     from spinalseg.cli.demo import run_demo
 
     run_demo(arguments.output)
@@ -65,6 +66,7 @@ def levels(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
+    """Writes the report, and prints its sentence."""
     sentence = api.write_report(
         arguments.image, arguments.output, discs=arguments.discs, model=arguments.model, series=arguments.series
     )
@@ -72,6 +74,7 @@ def report(arguments: Namespace) -> None:
 
 
 def measure(arguments: Namespace) -> None:
+    """Writes the table that was asked for, and prints its headline and doubts."""
     require_writable(arguments.output, is_our_table, [arguments.mask, arguments.discs, arguments.canal])
     mask = _read_while_importing(as_stored, arguments.mask, steps="cli.tables")
     from spinalseg.cli.tables import measured_table
@@ -86,6 +89,7 @@ def measure(arguments: Namespace) -> None:
 
 
 def change(arguments: Namespace) -> None:
+    """Writes the change between two visits as a table of one row."""
     require_writable(
         arguments.output,
         is_our_table,
@@ -105,11 +109,13 @@ def change(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
+    """Prints each figure of agreement on a line of its own."""
     for name, value in asdict(api.evaluate(arguments.mask, arguments.reference, name=arguments.name)).items():
         print(f"{name} {value:.4f}")
 
 
 def batch(arguments: Namespace) -> None:
+    """Runs a cohort with a progress bar, and prints how its scans ended."""
     from spinalseg.cohort.run import run_batch
 
     done = run_batch(
@@ -132,6 +138,7 @@ def batch(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
+    """Writes the DICOM file, and prints its names and doubts."""
     from spinalseg.api.exporting import ExportOptions, export_on
     from spinalseg.dicom.choice import choose_stack
 
@@ -141,6 +148,7 @@ def export(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
+    """Trains a model, and names each step as it starts."""
     steps: set[str] = set()
 
     def announce(step: str, done: float) -> None:

@@ -17,6 +17,7 @@ from spinalseg.report import pictures
 
 
 def run_demo(folder: Path) -> None:
+    """Writes the phantoms, their points, both results and a picture of each into the folder."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -12,18 +12,21 @@ _IMAGE_HELP = "a 3-D image file, or a DICOM folder"
 
 
 def number(text: str) -> float:
+    """An argument's type that, unlike float, takes neither NaN nor infinity."""
     if not math.isfinite(value := float(text)):
         raise ValueError(text)
     return value
 
 
 def positive(text: str) -> int:
+    """An argument's type for a whole number from 1 up."""
     if (value := int(text)) < 1:
         raise ArgumentTypeError("must be 1 or more")
     return value
 
 
 def build_parser() -> ArgumentParser:
+    """The parser of every command. `command` names the function of `commands.py` that runs it."""
     parser = ArgumentParser(
         "spinalseg",
         description="The spinal canal in CT, and the cord and the dural sac in MR. "

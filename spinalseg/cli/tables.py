@@ -13,6 +13,8 @@ from spinalseg.measure.summary import summary
 
 @dataclass(frozen=True)
 class Table:
+    """The rows to write, and the lines to print."""
+
     rows: list[dict[str, object]]
     headline: str
     doubts: list[str]

@@ -21,6 +21,8 @@ _POINT_SUFFIXES = (".mrk.json", ".fcsv")
 
 @dataclass(frozen=True)
 class Case:
+    """One scan of a batch, with the files and the facts that belong to it."""
+
     name: str
     image: str
     series: str | None = None

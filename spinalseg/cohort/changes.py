@@ -37,6 +37,7 @@ class Series:
 
     @property
     def path(self) -> Path:
+        """Where its row is stored between runs."""
         return self.root / "changes" / f"{safe_name(self.subject, f'{self.subject} {self.contrast}')}.json"
 
     def stored_row(self) -> dict[str, object] | None:
@@ -48,9 +49,11 @@ class Series:
             return None
 
     def needs_measuring(self) -> bool:
+        """Whether it has no row for its present inputs, or one that failed."""
         return (self.stored_row() or {"status": "failed"})["status"] == "failed"
 
     def finish(self, row: dict[str, object]) -> None:
+        """Stores its row with the fingerprint of its inputs."""
         self.path.parent.mkdir(exist_ok=True)
         write_text(self.path, json.dumps({"fingerprint": self.fingerprint, "row": row}))
 

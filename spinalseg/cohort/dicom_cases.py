@@ -16,6 +16,8 @@ from spinalseg.measure.visits import Acquisition
 
 @dataclass(frozen=True)
 class DicomCase:
+    """One series that was found among DICOM files."""
+
     image: Path  # A folder or a zip. Never a slice, whose name may be the patient's.
     series: str | None
     shares_image: bool

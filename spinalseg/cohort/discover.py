@@ -20,6 +20,8 @@ from spinalseg.measure.visits import Acquisition
 
 @dataclass(frozen=True)
 class Cohort:
+    """What was found in a batch's inputs."""
+
     cases: list[Case]
     passed_over: list[tuple[str, str]]  # Every other file or folder, and why it has no case.
 

@@ -39,7 +39,54 @@ def run_batch(
     scheduler: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Batch:
-    """Cases whose inputs have not changed since an earlier run into `output` are not done again."""
+    """Segment and measure many scans, and write their tables and a review sheet.
+
+    Running it again resumes: a scan whose inputs have not changed is not done twice.
+
+    Parameters
+    ----------
+    structure : {"canal", "cord", "sac"}
+        What to segment.
+    inputs : list of paths
+        Scans, folders, a BIDS tree, or a table of cases.
+    output : path
+        The batch folder. docs/studies.md describes what it holds.
+    below_c2c3_mm : float, optional
+        Average over this stretch below the C2-C3 disc.
+    levels : str, optional
+        Average over these vertebrae instead, such as "C2:C3".
+    contrasts : list of str, optional
+        Run only scans of these contrasts, such as "T2w".
+    rtstruct : bool
+        Also export an RTSTRUCT for each DICOM case.
+    margins_mm : list of float, optional
+        The margins of that export.
+    model : path or list of paths, optional
+        Models from `train`. Each takes the place of the shipped model of its own kind.
+    jobs : int
+        The number of worker processes. With any, call this under ``if __name__ == "__main__":``.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    progress : callable, optional
+        Called on your thread with the step's name and the share that is done. Raise `Cancelled` in it to stop.
+
+    Returns
+    -------
+    Batch
+        Its `outcomes()` give each case with its status.
+
+    Raises
+    ------
+    Refusal
+        If there are no scans, the options conflict, or `output` holds other files. A scan that is refused does not
+        stop the batch, and gets a row that says why.
+
+    Examples
+    --------
+    >>> batch = spinalseg.run_batch("cord", ["demo/phantom-mr.nii.gz"], "cohort")
+    >>> [outcome.status for _, outcome in batch.outcomes()]
+    ['ok']
+    """
     inputs, root = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs), Path(output).absolute()
     one_of(STRUCTURES, structure, "structure")
     if levels is not None:

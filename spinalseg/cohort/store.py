@@ -20,6 +20,8 @@ Status = Literal["ok", "doubt", "refused", "failed"]
 
 @dataclass(frozen=True)
 class Settings:
+    """The options that a batch was run with."""
+
     structure: str
     model: str | None = None
     below_c2c3_mm: float | None = None
@@ -30,6 +32,7 @@ class Settings:
 
     @property
     def models(self) -> list[str]:
+        """The paths of the user's own models."""
         return [path for path in (self.model, self.spine_model) if path]
 
     @property
@@ -40,6 +43,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one case ended, with what the tables need of it."""
+
     status: Status
     reason: str = ""
     measures: dict[str, Any] = field(default_factory=dict)
@@ -56,6 +61,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Batch:
+    """A batch folder: its settings and its cases."""
+
     root: Path
     settings: Settings
     cases: list[Case]
@@ -63,6 +70,7 @@ class Batch:
 
     @classmethod
     def open(cls, root: Path) -> Self:
+        """Reads the folder's batch.json, as this or any earlier release wrote it."""
         try:
             stored = json.loads(content := (root / "batch.json").read_bytes())
             if stored["format"] > FORMAT:
@@ -75,6 +83,7 @@ class Batch:
             ) from error
 
     def save(self) -> None:
+        """Writes batch.json."""
         stored = {
             "format": FORMAT,
             "identity": self.identity,
@@ -91,6 +100,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class CaseFolder:
+    """Where one case's files lie. `folder / name` gives a file's path."""
+
     root: Path
     case: Case
 
@@ -98,6 +109,7 @@ class CaseFolder:
         return self.root / "cases" / self.case.folder / name
 
     def outcome(self) -> Outcome | None:
+        """The stored outcome, or None if there is none that can be read."""
         try:
             stored = json.loads((self / "outcome.json").read_bytes())
             return Outcome(**{each.name: stored[each.name] for each in fields(Outcome) if each.name in stored})
@@ -105,6 +117,7 @@ class CaseFolder:
             return None
 
     def outcome_so_far(self) -> Outcome:
+        """The same, with a case that has not run counted as failed."""
         return self.outcome() or Outcome("failed", "Not run yet. Run the batch again.")
 
     def finish(self, outcome: Outcome) -> None:

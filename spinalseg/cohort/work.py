@@ -173,7 +173,7 @@ def _segment_and_measure(
         try:
             options = ExportOptions(margins_mm=settings.margins_mm)
             export_on(
-                replace(known, fingerprint=None),
+                replace(known, scan_samples=None),
                 choose_stack(Path(case.image), case.series),
                 folder / RTSTRUCT,
                 options,

@@ -41,9 +41,9 @@ def _blurred_ribbon(image: Volume, tube: Tube, blur_mm: Array) -> Array:
 
 
 def _steepest(slopes: Array) -> tuple[Array, Array]:
-    """Mean shift from the middle of each ray to the nearest peak of its slope, whether that rises or falls.
+    """Mean shift from the middle of each ray to the nearest peak of its slope. Returns that, and the slope there.
 
-    Returns the shift and the slope's strength there.
+    Only slopes from cord to fluid count, which rise or fall as most do. One the other way is the dura's.
     """
     places_mm = ((OFFSETS_MM[1:] + OFFSETS_MM[:-1]) / 2).astype(np.float32)
 
@@ -51,7 +51,7 @@ def _steepest(slopes: Array) -> tuple[Array, Array]:
         return np.exp(-0.5 * ((places_mm - centres_mm[..., None]) / EDGE.window_mm) ** 2)
 
     shift_mm = np.zeros(slopes.shape[:-1], np.float32)
-    polarity = np.sign((slopes * window(shift_mm)).sum(-1, keepdims=True))
+    polarity = np.sign((slopes * window(shift_mm)).sum())
     slopes = np.maximum(polarity * slopes, 0)
     for _ in range(EDGE.iterations):
         pull = slopes * window(shift_mm)

@@ -65,7 +65,7 @@ class EnergySettings:
     """Scales the learned term to about 1 for each unit of log-odds."""
     learned_move_weight: float = 1.2
     """The cost of a slope of 45 degrees under the learned term. Less lets the path step aside at a lesion."""
-    learned_shape_weight: float = 0.2
+    learned_shape_weight: float = 0.3
     """The cost of changing one shape weight by a step within 2 mm. It carries the shape past a lesion or a ghost."""
     strong_edge: float = 0.15
     """The threshold of the paper's Heaviside function, in probability for each pixel."""

@@ -48,6 +48,7 @@ def read_dicom_acquisition(path: Path) -> Acquisition:
 
 
 def header_acquisition(header: "Dataset") -> Acquisition:
+    """What a DICOM header says of how and when its scan was made."""
     return _parsed(header.get, time_unit_ms=1)
 
 

@@ -23,6 +23,7 @@ class Choice:
     notices: tuple[str, ...]
 
     def read(self) -> Scan:
+        """The chosen stack's voxels, with its modality and the notices of what was left out."""
         volume = self.stack.read()
         return Scan(volume.voxels, volume.ijk_to_ras, self.stack.series.modality, self.notices)
 

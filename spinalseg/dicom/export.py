@@ -22,6 +22,7 @@ MAX_DESCRIPTION = 1024  # Characters of DICOM's short text.
 
 
 def item(**elements: Any) -> Dataset:
+    """An item of a DICOM sequence, from keywords and their values."""
     found = Dataset()
     for name, value in elements.items():
         setattr(found, name, value)
@@ -29,6 +30,7 @@ def item(**elements: Any) -> Dataset:
 
 
 def is_our_export(path: Path) -> bool:
+    """Whether SpinalSeg wrote the file and nobody has approved it since, so that it may be replaced."""
     try:
         with warnings.catch_warnings(action="ignore"):
             header = pydicom.dcmread(path, stop_before_pixels=True)
@@ -56,4 +58,5 @@ def source_headers(series: Stack) -> list[Dataset]:
 
 
 def description_of(doubts: Sequence[str]) -> str:
+    """The doubts as a structure's description, cut to the length that DICOM allows."""
     return shorten("Check, with distances from the upper end: " + "; ".join(doubts), MAX_DESCRIPTION) if doubts else ""

@@ -44,6 +44,7 @@ def stored_values(source: Source) -> Array:
 
 
 def damaged(source: Source, reason: str = "truncated or damaged") -> FileRefusal:
+    """The refusal for a file whose pixels cannot be read."""
     return FileRefusal(
         f"{{}} is {reason}. Copy the series again.", f"The DICOM file {source}", "One of the DICOM files"
     )

@@ -30,6 +30,8 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Region:
+    """One structure to export, on cells finer than the series' pixels."""
+
     name: str
     source: Source
     is_margin: bool
@@ -37,6 +39,7 @@ class Region:
     splits: int
 
     def voxels_on(self, grid: Grid) -> Array:
+        """Whether each voxel of the series is at least half inside."""
         n, (width, height, count) = self.splits, self.cells.grid.shape
         shares = self.cells.voxels.reshape(width // n, n, height // n, n, count).mean((1, 3))
         return (

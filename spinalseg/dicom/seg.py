@@ -23,6 +23,7 @@ _MARGIN = Code("130057", "DCM", "Planning Organ At Risk Volume")
 
 
 def require_highdicom() -> None:
+    """Refuses a SEG, before the work, where highdicom is missing."""
     if find_spec("highdicom") is None:
         raise Refusal(
             'DICOM SEG needs highdicom, which Slicer 5.12 has. Outside Slicer, run pip install ".[seg]"; '

@@ -31,6 +31,7 @@ def is_dicom_input(path: Path) -> bool:
 
 
 def starts_as_dicom(stream: IO[bytes]) -> bool:
+    """Whether the stream starts as a DICOM file does, with or without the preamble. It is rewound."""
     start = stream.read(PREAMBLE_BYTES + 4)
     stream.seek(0)
     return start[PREAMBLE_BYTES:] == b"DICM" or (start[:2] in _FIRST_GROUPS and start[3:4] == b"\0")

@@ -38,10 +38,12 @@ class Stack:
 
     @property
     def series(self) -> SeriesId:
+        """The series that its frames belong to."""
         return self.frames[0].series
 
     @property
     def sources(self) -> list[Source]:
+        """Its files, each once."""
         return list({str(frame.source): frame.source for frame in self.frames}.values())
 
     def __str__(self) -> str:
@@ -55,6 +57,7 @@ class Stack:
             return read_dataset(self.frames[index].source)
 
     def grid(self) -> Grid:
+        """Its geometry. Frames that differ or lie unevenly are refused."""
         first, positions = self.frames[0], np.array([frame.position for frame in self.frames])
         self._require_alike()
         self._require_even(positions)
@@ -64,6 +67,7 @@ class Stack:
         return Grid((*first.shape, len(positions)), FLIP @ affine)
 
     def read(self) -> Volume:
+        """Its voxels in the scanner's units, reading each file once."""
         grid = self.grid()
         grid.require_within_limits()
         voxels = np.empty(grid.shape[::-1], np.int16)
@@ -130,6 +134,7 @@ def find_stacks(frames: Iterable[Frame]) -> tuple[list[Stack], list[PassedOver]]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """The items with equal keys together, in the order in which each key first appears."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

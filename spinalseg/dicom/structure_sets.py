@@ -19,6 +19,7 @@ FLAT_WITHIN_VOXELS = 0.2
 
 
 def read_structure_set(path: Path) -> Dataset:
+    """Reads an RTSTRUCT. Any other file is refused."""
     try:
         with warnings.catch_warnings(action="ignore"):  # pydicom's quote values, which can name the patient.
             found = pydicom.dcmread(path, force=True)

@@ -14,6 +14,8 @@ STEP_MM = 1.0
 
 @dataclass(frozen=True, eq=False)
 class CentreLine:
+    """Points (n, 3) in RAS that lie `STEP_MM` apart, the upper first."""
+
     points_ras: Array
 
     @classmethod
@@ -24,10 +26,12 @@ class CentreLine:
 
     @property
     def distances_mm(self) -> Array:
+        """Of each point from the upper end, along the line."""
         return arc_lengths(self.points_ras)
 
     @property
     def length_mm(self) -> float:
+        """From the first point to the last."""
         return float(self.distances_mm[-1])
 
     @property
@@ -36,6 +40,7 @@ class CentreLine:
         return unit(np.gradient(self.points_ras, axis=0))
 
     def at(self, distance_mm: ArrayLike) -> Array:
+        """The points at distances from the upper end. Past an end, that end is given."""
         return interpolate_rows(distance_mm, self.distances_mm, self.points_ras)
 
     def locate(self, point_ras: ArrayLike) -> tuple[float, float]:
@@ -58,14 +63,17 @@ class CentreLine:
 
 
 def unit(vectors: Array) -> Array:
+    """The vectors (..., 3) scaled to length 1. A zero vector stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def arc_lengths(points: Array) -> Array:
+    """Each point's distance from the first, along the straight steps between them."""
     return np.concatenate([[0.0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
 
 
 def interpolate_rows(at: ArrayLike, known_at: Array, rows: Array) -> Array:
+    """Linear interpolation of each column of `rows`, which are known at increasing places."""
     return np.stack([np.interp(np.asarray(at), known_at, column) for column in rows.T], -1)
 
 

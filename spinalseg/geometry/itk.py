@@ -26,10 +26,12 @@ class _Owner:
 
 
 def voxels_of(image: sitk.Image) -> Array:
+    """The image's voxels as [i, j, k], without a copy."""
     return np.asarray(_Owner(image)).T
 
 
 def to_itk(volume: Volume) -> sitk.Image:
+    """A copy of the volume as a SimpleITK image."""
     image = sitk.GetImageFromArray(volume.voxels.T, isVector=False)
     image.SetSpacing(volume.grid.spacing_mm.tolist())
     image.SetDirection(volume.grid.directions.ravel().tolist())

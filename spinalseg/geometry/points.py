@@ -14,11 +14,51 @@ MAX_POINTS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Points:
+    """Labelled points: seeds, or discs. Make them with `Points.of` or `read_points`.
+
+    Attributes
+    ----------
+    ras : numpy.ndarray
+        A row of R, A and S in mm for each point.
+    labels : tuple of str
+        One for each point.
+
+    Examples
+    --------
+    >>> points = spinalseg.Points.of([(0, 10, 20), (9, 10, 0)], ("inside", "outside"))
+    >>> len(points), points.is_outside.tolist()
+    (2, [False, True])
+    """
+
     ras: Array  # (n, 3)
     labels: tuple[str, ...]
 
     @classmethod
     def of(cls, ras: ArrayLike, labels: tuple[str, ...] | None = None) -> Self:
+        """Make points from coordinates.
+
+        Parameters
+        ----------
+        ras : array_like
+            R, A and S in mm, for one point or for each of many.
+        labels : tuple of str, optional
+            One for each point.
+
+        Returns
+        -------
+        Points
+            The checked points.
+
+        Raises
+        ------
+        Refusal
+            If a point is not three finite numbers, or there are over 1000.
+
+        Examples
+        --------
+        >>> spinalseg.Points.of((0, 10, 20)).ras.shape
+        (1, 3)
+        """
         try:
             points = np.asarray(ras, float)
         except (ValueError, TypeError) as error:
@@ -66,6 +106,7 @@ NO_CLICKS = Clicks(np.empty((0, 3)), np.empty((0, 3)))
 
 
 def describe(number: int, point_ras: Array) -> str:
+    """A seed's name in a message to the user."""
     return f"Seed {number} (RAS {', '.join(f'{mm:.1f}' for mm in point_ras)})"
 
 

@@ -40,6 +40,7 @@ class Sections:
         return type(self)(self.centres[rows], self.right[rows], self.anterior[rows])
 
     def in_runs(self, length: int) -> list[Self]:
+        """The sections in consecutive groups of at most this many."""
         return [self[start : start + length] for start in range(0, len(self), length)]
 
     def points(self, right_mm: Array, anterior_mm: Array) -> Array:

@@ -21,11 +21,14 @@ MAX_SLICE_THICKNESS_MM = 6.0  # Slices further apart than this have gaps between
 
 @dataclass(frozen=True, eq=False)
 class Tube:
+    """An outline in each section, as radii on evenly spread rays from its centre."""
+
     sections: Sections
     radii_mm: Array  # (sections, rays)
 
     @classmethod
     def from_mask(cls, mask: Volume, sections: Sections, rays: int, reach_mm: float) -> Self:
+        """Each radius is the length of its ray that lies in a mask of fractions."""
         step_mm = 0.5
         inside = mask.sample(sections.ray_points(ray_steps(rays, reach_mm, step_mm)))
         return cls(sections, np.maximum(inside.sum(-1) * step_mm, MIN_RADIUS_MM))
@@ -35,10 +38,12 @@ class Tube:
 
     @property
     def areas_mm2(self) -> Array:
+        """Of each outline, in its own plane."""
         return np.pi * (self.radii_mm**2).mean(1)
 
     @property
     def centroids_ras(self) -> Array:
+        """Of each outline."""
         angles = ray_angles(self.radii_mm.shape[1])
         moments = self.radii_mm**3 * (2 / 3) / (self.radii_mm**2).sum(1, keepdims=True)
         return self.sections.points(moments @ np.cos(angles), moments @ np.sin(angles))

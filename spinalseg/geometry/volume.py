@@ -33,27 +33,34 @@ class Grid:
 
     @property
     def spacing_mm(self) -> Array:
+        """The length of a step along i, j and k."""
         return np.linalg.norm(self.axes_mm, axis=0)
 
     @property
     def directions(self) -> Array:
+        """Columns are the unit vectors along i, j and k."""
         return self.axes_mm / self.spacing_mm
 
     @property
     def voxel_mm3(self) -> float:
+        """The volume of one voxel."""
         return float(abs(np.linalg.det(self.axes_mm)))
 
     def to_ras(self, ijk: ArrayLike) -> Array:
+        """Voxel indices (..., 3), which may be fractional, as world points."""
         return transformed(self.ijk_to_ras, ijk)
 
     def to_ijk(self, ras: ArrayLike) -> Array:
+        """World points (..., 3) as fractional voxel indices."""
         return untransformed(self.ijk_to_ras, ras)
 
     def contains(self, ras: ArrayLike, slack_voxels: float | Array = 0.5) -> Array:
+        """Whether each point lies within `slack_voxels` of the outermost voxels' centres."""
         ijk = self.to_ijk(ras)
         return np.asarray(((ijk >= -slack_voxels) & (ijk <= np.array(self.shape) - 1 + slack_voxels)).all(-1))
 
     def corners_ras(self) -> Array:
+        """The centres of the eight corner voxels."""
         return self.to_ras(list(product(*((0, n - 1) for n in self.shape))))
 
     def box_around(self, ras: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
@@ -69,6 +76,7 @@ class Grid:
         return shifted(self.ijk_to_ras, first_ijk, step)
 
     def part(self, box: tuple[slice, ...]) -> "Grid":
+        """The grid of a box of our voxels."""
         return Grid(tuple(int(side.stop - side.start) for side in box), self.shifted([side.start for side in box]))
 
     def part_around(self, other: "Grid") -> "Grid":
@@ -82,6 +90,7 @@ class Grid:
         return Grid(tuple(int(n) for n in high - low + 1), self.shifted(low))
 
     def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
+        """Whether both have the same voxels in the same places."""
         return self.shape == other.shape and bool(abs(self.corners_ras() - other.corners_ras()).max() < tolerance_mm)
 
     def ras_order(self) -> tuple[int, ...]:
@@ -96,6 +105,7 @@ class Grid:
         )
 
     def require_within_limits(self) -> None:
+        """Refuses a grid with too many voxels, or larger than any body."""
         extent_mm = self.spacing_mm * self.shape
         if prod(self.shape) > MAX_VOXELS:
             raise Refusal(
@@ -111,7 +121,26 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """A 3-D array indexed [i, j, k], with the affine that maps those indices to RAS millimetres."""
+    """A 3-D image that knows where it lies.
+
+    Parameters
+    ----------
+    voxels : numpy.ndarray
+        Indexed [i, j, k], as in nibabel. Transpose an array from SimpleITK or Slicer.
+    ijk_to_ras : numpy.ndarray
+        The 4 x 4 affine that maps those indices to RAS millimetres.
+
+    Raises
+    ------
+    Refusal
+        If the array is not one real 3-D volume, or the affine is not finite and invertible.
+
+    Examples
+    --------
+    >>> volume = spinalseg.Volume(np.zeros((4, 5, 6)), np.diag([2.0, 2.0, 3.0, 1.0]))
+    >>> volume.grid.to_ras([1, 1, 1]).tolist()
+    [2.0, 2.0, 3.0]
+    """
 
     voxels: Array
     ijk_to_ras: Array
@@ -128,12 +157,15 @@ class Volume:
 
     @property
     def grid(self) -> Grid:
+        """Its geometry, without the voxels."""
         return Grid(self.voxels.shape, self.ijk_to_ras)
 
     def with_voxels(self, voxels: Array) -> Self:
+        """Other values in the same places."""
         return type(self)(voxels, self.ijk_to_ras)
 
     def cropped(self, box: tuple[slice, ...]) -> Self:
+        """A view of a box of the voxels, which stay where they were in the world."""
         return type(self)(self.voxels[box], self.grid.shifted([part.start or 0 for part in box]))
 
     def placed_on(self, grid: Grid) -> Self:
@@ -189,6 +221,7 @@ class Scan(Volume):
 
 
 def require_scalar_volume(shape: tuple[int, ...], is_complex: bool = False) -> None:
+    """Refuses a single slice, a time series or complex numbers."""
     if len(shape) < 3:
         raise Refusal("The image is a single slice. Give the whole 3-D scan, or the folder of its DICOM files.")
     if prod(shape[3:]) > 1:

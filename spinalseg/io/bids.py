@@ -38,6 +38,7 @@ class BidsName:
 
     @classmethod
     def of(cls, path: Path) -> Self | None:
+        """The parts of a file's name, or None if it is not a BIDS name."""
         found = _NAME.fullmatch(split_name(path)[0])
         return found and cls(found[1], dict(pair.split("-") for pair in found[2].split("_")[1:]), found[3])
 

@@ -21,6 +21,7 @@ def split_name(path: Path) -> tuple[str, str]:
 
 
 def read_bytes(path: Path, limit_mb: int = 50) -> bytes:
+    """A small file's content. One that is too large or cannot be read is refused."""
     try:
         if path.stat().st_size > limit_mb * 1e6:
             raise Refusal(f"{path} is over {limit_mb} MB, too large for its kind. Check that it is the right file.")
@@ -98,5 +99,6 @@ def _unwritable(target: Path, error: OSError) -> Refusal:
 
 
 def file_sha256(path: Path) -> str:
+    """The file's checksum in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

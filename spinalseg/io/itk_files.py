@@ -49,11 +49,13 @@ def opened(path: Path) -> Iterator[sitk.ImageFileReader]:
 
 
 def damaged(path: Path) -> Refusal:
+    """The refusal for an image file that cannot be read."""
     return Refusal(f"{path} cannot be read: it is empty, truncated, damaged or not an image. Copy or export it again.")
 
 
 @contextmanager
 def quiet_itk() -> Iterator[None]:
+    """Keeps ITK's warnings off the console inside the block."""
     warned = sitk.ProcessObject.GetGlobalWarningDisplay()
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
@@ -63,6 +65,7 @@ def quiet_itk() -> Iterator[None]:
 
 
 def itk_can_name(path: Path | str) -> bool:
+    """Whether SimpleITK can pass this path on to the system."""
     try:
         str(path).encode(NAME_ENCODING)
     except UnicodeEncodeError:

@@ -36,6 +36,7 @@ def coded_structure(mask_path: Path) -> Structure | None:
 def require_mask_target(
     path: Path, soft: bool, inputs: Iterable[PathLike | None] = (), grid: Grid | None = None
 ) -> None:
+    """Refuses, before the work, a path that the mask or its record may not be written to."""
     suffix = split_name(path)[1]
     if suffix not in SUFFIXES:
         raise Refusal(f"{path.name} is not a format that masks are written in. End its name in {', '.join(SUFFIXES)}.")
@@ -55,7 +56,28 @@ def require_mask_target(
 
 
 def save(result: Segmentation, path: PathLike, soft: bool = False) -> None:
-    """Writes the mask on the scan's grid, and its JSON record beside it."""
+    """Write a result's mask on the scan's grid, and its JSON record beside it.
+
+    Parameters
+    ----------
+    result : Segmentation
+        What to write.
+    path : path
+        Its name ends in .nii.gz, .nii, .nrrd or .seg.nrrd.
+    soft : bool
+        Write each voxel's fraction instead of 0 and 1. Areas are more exact that way.
+
+    Raises
+    ------
+    Refusal
+        If the format cannot hold the mask, or if the file exists and SpinalSeg did not write it.
+
+    Examples
+    --------
+    >>> spinalseg.save(spinalseg.segment_cord("demo/phantom-mr.nii.gz"), "cord.nii.gz", soft=True)
+    >>> float(spinalseg.read_volume("cord.nii.gz").voxels.max())
+    1.0
+    """
     path = Path(path)
     require_mask_target(path, soft, grid=result.grid)
     record = result.record()

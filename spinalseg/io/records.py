@@ -38,6 +38,7 @@ def read_record(mask_path: Path) -> Record | None:
 
 
 def parse_record(path: Path) -> Record | None:
+    """The record in a file, or None if the file is missing or is not one of ours."""
     try:
         record = json.loads(read_bytes(path))
     except (Refusal, ValueError, RecursionError):

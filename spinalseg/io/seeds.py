@@ -20,7 +20,28 @@ _FCSV_DEFINED = "2"  # In an unnamed column after the named ones.
 
 
 def read_points(path: PathLike) -> Points:
-    """The points that are set, in RAS."""
+    """Read seeds or discs that Slicer saved.
+
+    Parameters
+    ----------
+    path : path
+        A .mrk.json or .fcsv file, or a table of points.
+
+    Returns
+    -------
+    Points
+        Those that have been placed, in RAS.
+
+    Raises
+    ------
+    Refusal
+        If the file cannot be read as points, or holds over 1000.
+
+    Examples
+    --------
+    >>> spinalseg.read_points("demo/phantom-mr_seeds.mrk.json").labels
+    ('upper', 'lower')
+    """
     path = Path(path)
     if path.suffix.lower() not in (".json", ".fcsv", ".csv", ".tsv", ".txt"):
         raise Refusal(f"{path} is not a file of points. Save them from Slicer as .mrk.json or .fcsv.")
@@ -40,6 +61,7 @@ def require_points_target(path: Path, inputs: Iterable[PathLike | None]) -> None
 
 
 def write_points(points: Points, path: PathLike) -> None:
+    """Writes a Slicer point list, in RAS."""
     controls = [{"label": label, "position": position} for label, position in zip(points.labels, points.ras.tolist())]
     markup = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": controls}
     write_text(Path(path), json.dumps({"@schema": _SCHEMA, "program": "spinalseg", "markups": [markup]}, indent=1))

@@ -12,6 +12,8 @@ from spinalseg.geometry.volume import Array, Volume
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well a mask matches a reference. docs/measures.md defines each figure."""
+
     dice: float
     jaccard: float  # The paper's J_MAP.
     jaccard_pve: float  # Its equation 6.

@@ -26,6 +26,8 @@ RECOVERED = 0.9
 
 @dataclass(frozen=True)
 class Dip:
+    """A local minimum of one figure along a profile."""
+
     row: int
     figure: str
     rows: slice  # From where it starts to where it has recovered.

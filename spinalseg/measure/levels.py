@@ -73,7 +73,7 @@ def place_name(profile: Profile, row: int) -> str:
     level = next((each for each in profile.levels if each.start_mm <= row < each.end_mm), None)
     reach_mm = (level.end_mm - level.start_mm) / 2 + 1 if level else NEAR_DISC_MM
     named = disc if disc and abs(disc.start_mm - row) <= reach_mm else level
-    return named.name + GUESS_MARK * named.is_guess if named else ""
+    return named.label if named else ""
 
 
 def _places_mm(profile: Profile, discs: Sequence[Disc]) -> dict[Disc, float]:
@@ -122,8 +122,9 @@ def _with_level_columns(profile: Profile, levels: Sequence[Level]) -> Profile:
     names, coverage = np.full(len(profile.whole), "", object), np.full(len(profile.whole), np.nan)
     for level in levels:
         within = _between(profile, level.start_mm, level.end_mm)
-        names[within] = level.name + GUESS_MARK * level.is_guess
+        names[within] = level.label
         coverage[within] = min((within & profile.whole).sum() / max(level.end_mm - level.start_mm - 1, 1), 1)
+    profile = replace(profile, listed_levels=tuple(sorted(levels, key=lambda level: level.start_mm)))
     return profile.with_columns(level=names, level_coverage=coverage) if (names != "").any() else profile
 
 
@@ -132,6 +133,7 @@ def _between(profile: Profile, start_mm: float, end_mm: float) -> Array:
 
 
 def whole_mask(profile: Profile) -> Stretch:
+    """The stretch of all a profile's sections."""
     return Stretch({"stretch": "whole mask"}, np.ones_like(profile.whole))
 
 
@@ -210,11 +212,10 @@ def each_level(profile: Profile) -> list[Stretch]:
             "A level needs the discs above and below it, and no two neighbouring discs along the mask were "
             "given or found. Add them."
         )
-    levels = {level.name: level for level in profile.levels}
     return [
-        Stretch({"level": label}, profile["level"] == label, (level.name,), level.doubts)
-        for label in filter(None, dict.fromkeys(profile["level"]))
-        for level in [levels[label.removesuffix(GUESS_MARK)]]
+        Stretch({"level": level.label}, within, (level.name,), level.doubts)
+        for level in profile.listed_levels
+        if (within := profile["level"] == level.label).any()
     ]
 
 
@@ -242,16 +243,65 @@ def means(profile: Profile, stretch: Stretch) -> dict[str, object]:
 
 
 def doubts_of(profile: Profile, stretch: Stretch) -> list[str]:
+    """Those about where the stretch lies, and then those about the mask within it."""
     return [*stretch.doubts, *map(str, profile.doubts_within(stretch.within))]
 
 
 def below_c2c3(profile: Profile, length_mm: float) -> dict[str, object]:
-    """The means over a stretch that starts at the C2-C3 disc. A negative length runs upwards from it."""
+    """Average a profile over a stretch that starts at the C2-C3 disc.
+
+    Parameters
+    ----------
+    profile : Profile
+        From `measure_mask`.
+    length_mm : float
+        The stretch's length downwards. A negative one runs upwards.
+
+    Returns
+    -------
+    dict
+        One row of means, whose `doubts` hold all that bears on them. docs/measures.md defines the columns.
+
+    Raises
+    ------
+    Refusal
+        If the profile has no C2-C3 disc, or does not cover the stretch.
+
+    Examples
+    --------
+    >>> profile = spinalseg.measure_mask("demo/phantom-cord.seg.nrrd", discs="demo/phantom-mr_discs.mrk.json")
+    >>> spinalseg.below_c2c3(profile, 30)["length_mm"]
+    30.0
+    """
     return means(profile, stretch_below_c2c3(profile, length_mm))
 
 
 def over_levels(profile: Profile, levels: str) -> dict[str, object]:
-    """The means over one vertebra, as "C3", or over several, as "C2:C3"."""
+    """Average a profile over one vertebra or several.
+
+    Parameters
+    ----------
+    profile : Profile
+        From `measure_mask`.
+    levels : str
+        One vertebra, as "C3", or the first and the last, as "C2:C3".
+
+    Returns
+    -------
+    dict
+        One row of means, whose `doubts` say if a level's name is a guess. docs/measures.md defines the columns.
+
+    Raises
+    ------
+    Refusal
+        If `levels` are not vertebrae, or the profile does not show them.
+
+    Examples
+    --------
+    >>> profile = spinalseg.measure_mask("demo/phantom-cord.seg.nrrd", discs="demo/phantom-mr_discs.mrk.json")
+    >>> round(spinalseg.over_levels(profile, "C3")["diameter_ap_mm"])
+    8
+    """
     return means(profile, stretch_of_levels(profile, levels))
 
 

@@ -40,7 +40,26 @@ class Narrowing:
 
 
 def find_narrowings(profile: Profile) -> list[Narrowing]:
-    """The narrowings of any mask's profile from the top down, with rank 1 for the deepest."""
+    """List the places where a profile dips, in its area or its front-to-back diameter, by more than is normal there.
+
+    Parameters
+    ----------
+    profile : Profile
+        From `measure_mask`.
+
+    Returns
+    -------
+    list of Narrowing
+        From the top down, with `rank` 1 for the deepest. Their fields are the columns of docs/measures.md.
+
+    Examples
+    --------
+    The CT phantom has a spur on its front wall, at height 0.
+
+    >>> (narrowing,) = spinalseg.find_narrowings(spinalseg.measure_mask("demo/phantom-canal.seg.nrrd"))
+    >>> narrowing.rank, abs(narrowing.s_mm) < 2
+    (1, True)
+    """
     usable = _untapered(profile)
     dips = [dip for figure in (DIAMETER, AREA) for dip in find_dips(profile, figure, usable)]
     normal = usable.copy()

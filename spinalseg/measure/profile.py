@@ -16,6 +16,7 @@ from spinalseg.measure.figures import section_figures
 from spinalseg.measure.masks import without_strays
 from spinalseg.progress import Progress, on_two_cores
 from spinalseg.reliability import Reliability
+from spinalseg.spine.discs import GUESS_MARK
 from spinalseg.structures import Structure
 
 FIGURES = ("area_mm2", "diameter_ap_mm", "diameter_rl_mm", "eccentricity", "solidity")
@@ -34,6 +35,11 @@ class Level:
     is_guess: bool
     doubts: tuple[str, ...]  # About its name.
 
+    @property
+    def label(self) -> str:
+        """The name, followed by "?" if it is a guess."""
+        return self.name + GUESS_MARK * self.is_guess
+
 
 @dataclass(frozen=True, eq=False)
 class Profile:
@@ -47,6 +53,7 @@ class Profile:
     doubts: tuple[Doubt, ...] = ()  # Along this line.
     notices: tuple[str, ...] = ()
     levels: tuple[Level, ...] = ()
+    listed_levels: tuple[Level, ...] = ()  # Those of them that the "level" column names.
     discs: tuple[Level, ...] = ()  # As stretches of no length.
     disc_doubts: tuple[str, ...] = ()  # Where the user's discs disagree with the scan.
 
@@ -55,13 +62,16 @@ class Profile:
 
     @property
     def c2c3(self) -> Level | None:
+        """The C2-C3 disc, if the profile has it."""
         return next((disc for disc in self.discs if disc.name == "C2-C3"), None)
 
     @property
     def whole(self) -> Array:
+        """Whether each section was measured, and not cut short."""
         return np.isfinite(self["area_mm2"])
 
     def with_columns(self, **columns: Array) -> Self:
+        """A copy with these columns added."""
         return replace(self, columns=self.columns | columns)
 
     def with_doubts(self, doubts: Iterable[Doubt]) -> Self:
@@ -91,11 +101,13 @@ class Profile:
         ]
 
     def mean(self, name: str = "area_mm2", where: Array | bool = True) -> float:
+        """A column's mean over the whole sections among `where`, or NaN if there are none."""
         values = self[name][np.isfinite(self[name]) & where]
         return float(values.mean()) if len(values) else np.nan
 
 
 def measure_profile(fractions: Volume) -> Profile:
+    """The profile of a mask of fractions. One with no whole section is refused."""
     mask = without_strays(fractions.upright())
     line = _centre_line(mask)
     sections = Sections.across(line)

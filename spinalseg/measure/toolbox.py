@@ -6,7 +6,6 @@ from spinalseg.geometry.volume import Grid
 from spinalseg.measure.levels import Stretch, means
 from spinalseg.measure.profile import Profile
 from spinalseg.spine.anatomy import VERTEBRAE
-from spinalseg.spine.discs import GUESS_MARK
 
 _NAMES = {
     "area_mm2": "MEAN(area)",
@@ -24,10 +23,9 @@ _NAMES = {
 
 def each_section(profile: Profile) -> list[Stretch]:
     """The profile's own rows, as stretches of 1 mm."""
-    levels = {level.name: level for level in profile.levels}
     stretches = []
-    for row, label in enumerate(profile.columns.get("level", [""] * len(profile.whole))):
-        level = levels.get(label.removesuffix(GUESS_MARK))
+    for row in range(len(profile.whole)):
+        level = next((each for each in profile.listed_levels if each.start_mm <= row < each.end_mm), None)
         within = profile["distance_mm"] == row
         stretches.append(Stretch({}, within, (level.name,), level.doubts) if level else Stretch({}, within))
     return stretches

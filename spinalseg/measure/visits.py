@@ -102,6 +102,7 @@ def compare(first: Visit, later: Visit, progress: Progress) -> Pair:
 
 
 def too_little_shared() -> Refusal:
+    """The refusal for visits that hardly overlap."""
     return Refusal(
         f"The visits share under {MIN_STRETCH_MM} mm of cord. Give scans, and seeds, that cover the same levels."
     )

@@ -40,6 +40,7 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Reads a model of this or any earlier format. A damaged or newer file is refused."""
         content = read_bytes(path)
         with _damage_refused(path):
             if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNPACKED_BYTES:
@@ -62,6 +63,7 @@ class ModelFile:
         return {"file": self.path.name, "sha256": self.sha256}
 
     def build(self, from_arrays: Callable[[Mapping[str, Array]], Model]) -> Model:
+        """The model that `from_arrays` makes of the file. If the arrays do not fit it, the file is refused."""
         with _damage_refused(self.path):
             return from_arrays(self.arrays)
 
@@ -85,10 +87,12 @@ class Models:
 
 @cache
 def shipped(kind: str) -> ModelFile:
+    """The package's own model of a kind, read once in each process."""
     return ModelFile.read(Path(__file__).with_name(f"{kind}.npz"))
 
 
 def is_model(path: Path) -> bool:
+    """Whether the file is one of our models, so that it may be replaced."""
     try:
         return bool(ModelFile.read(path))
     except Refusal:
@@ -96,6 +100,7 @@ def is_model(path: Path) -> bool:
 
 
 def save_model(path: PathLike, kind: str, arrays: Mapping[str, Array], seed: int, cases: Sequence[str]) -> None:
+    """Writes a model, with the seed and the cases that it was trained from."""
     with atomically(Path(path)) as draft, draft.open("wb") as file:
         np.savez_compressed(file, format=FORMAT, kind=kind, seed=seed, cases=cases, **arrays)  # type: ignore[arg-type]
 

@@ -64,9 +64,11 @@ class Panel(VTKObservationMixin):
             self.addObserver(scene, event, self._on_scene_ready)
 
     def segment(self, progress: ProgressCallback) -> Placed:
+        """Runs the panel's method on its current choices, and puts the result into the scene."""
         raise NotImplementedError
 
     def on_example(self) -> None:
+        """Adds a phantom to the scene, and selects it."""
         raise NotImplementedError
 
     def missing(self) -> str:
@@ -75,17 +77,21 @@ class Panel(VTKObservationMixin):
 
     @property
     def scan(self) -> Node | None:
+        """The selected scan."""
         return self.selection.scan
 
     @property
     def model(self) -> str | None:
+        """The path of the user's own model, if one is chosen."""
         return self.ui.modelChoice.currentPath or None
 
     @property
     def current_segment(self) -> Segment | None:
+        """The selected segmentation's segment of the structure that is shown."""
         return self.selection.segment
 
     def enter(self) -> None:
+        """Restores the choices from the scene when the module is opened."""
         self._is_entered = True
         parameters = self.logic.getParameterNode()
         has_lost_scan = parameters.GetNodeReference("scanChoice") is None and parameters.GetParameter("hadScan")
@@ -109,6 +115,7 @@ class Panel(VTKObservationMixin):
         self._let_go()
 
     def cleanup(self) -> None:
+        """Stops any run, and lets go of every node."""
         self.runner.cancel()
         self._let_go()
         self.measures.forget()
@@ -133,6 +140,7 @@ class Panel(VTKObservationMixin):
             self.enter()
 
     def refresh(self) -> None:
+        """Enables and fills the widgets to suit the current choices."""
         ui, is_idle = self.ui, not self.runner.is_busy
         if self.scan is not self._scan:
             earlier, self._scan = self._scan, self.scan
@@ -184,9 +192,11 @@ class Panel(VTKObservationMixin):
         return bool(segment and segment.stored)
 
     def on_apply(self) -> None:
+        """The Apply button."""
         self.apply(live=False)
 
     def apply(self, live: bool) -> None:
+        """Segments and shows the result. A live run follows a dragged point, and leaves the views where they are."""
         if placed := self.runner.run(self.segment, live):
             self.show(placed, live)
 

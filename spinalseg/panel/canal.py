@@ -12,6 +12,8 @@ from spinalseg.structures import CANAL
 
 
 class CanalPanel(Panel):
+    """The panel of Spinal Canal Seg."""
+
     structures = (CANAL,)
 
     def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
@@ -24,6 +26,7 @@ class CanalPanel(Panel):
         ui.cordOptions.visible = ui.occupationRow.visible = False
 
     def segment(self, progress: ProgressCallback) -> Placed:
+        """The canal, steered by any inside and outside points."""
         ui = self.ui
         return self.logic.process(
             self.scan,
@@ -35,6 +38,7 @@ class CanalPanel(Panel):
         )
 
     def on_example(self) -> None:
+        """Adds the CT phantom, shown in a bone window."""
         scan = frames.add_scan(EXAMPLE_CT.render().scan, "Phantom CT")
         scan.GetDisplayNode().SetAutoWindowLevel(False)
         scan.GetDisplayNode().SetWindowLevel(1100, 300)

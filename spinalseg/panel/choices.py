@@ -34,6 +34,7 @@ def chosen(combo_box: Any) -> str:
 
 
 def choose(combo_box: Any, word: str) -> None:
+    """Selects the row of a list that a word stands for."""
     combo_box.currentIndex = LISTS[combo_box.name].index(word)
 
 
@@ -55,6 +56,7 @@ class Choices:
                 widget.connect(signal, self._on_edited)
 
     def release(self) -> None:
+        """Stops storing changes, as when the scene closes."""
         self._node, self._is_bound = None, False
 
     def restore(self, node: Node) -> bool:
@@ -74,6 +76,7 @@ class Choices:
         return version <= FORMAT
 
     def store(self) -> None:
+        """Writes every widget's value into the parameter node."""
         if self._node is None:
             return
         self._node.SetParameter("format", str(FORMAT))

@@ -25,6 +25,8 @@ LIVE_DELAY_MS = 30
 
 
 class CordPanel(Panel):
+    """The panel of Spinal Cord Path."""
+
     structures = (CORD, SAC)
 
     def __init__(self, layout: Any, form_path: str, logic: Any) -> None:
@@ -44,6 +46,7 @@ class CordPanel(Panel):
 
     @property
     def points(self) -> Node | None:
+        """The selected list of seeds."""
         return self.ui.pointsChoice.currentNode()
 
     def segment(self, progress: ProgressCallback) -> Placed:
@@ -59,6 +62,7 @@ class CordPanel(Panel):
         return placed
 
     def refresh(self) -> None:
+        """Also enables the cord's own buttons, and watches the selected seeds."""
         super().refresh()
         ui, can_run = self.ui, self.scan is not None and not self.runner.is_busy
         ui.findButton.enabled = ui.sacButton.enabled = ui.placeButton.enabled = can_run
@@ -67,6 +71,7 @@ class CordPanel(Panel):
             self._watch(self.points)
 
     def on_other_scan(self) -> None:
+        """Also forgets the second visit."""
         super().on_other_scan()
         self.ui.secondVisitChoice.setCurrentNode(None)
         self._clear_change()
@@ -104,6 +109,7 @@ class CordPanel(Panel):
             self.apply(live=True)
 
     def on_example(self) -> None:
+        """Adds the MR phantom."""
         scan = frames.add_scan(EXAMPLE_MR.render().scan, "Phantom MR")
         self.ui.scanChoice.setCurrentNode(scan)
         views.show_scan(scan)
@@ -122,6 +128,7 @@ class CordPanel(Panel):
             self.show(placed)
 
     def complete_for_report(self, progress: ProgressCallback) -> list[str]:
+        """Adds the sac or, where that is refused, the cord alone."""
         try:
             if self.selection.segment_of(SAC) is None:
                 self.show(self._add_sac(progress))

@@ -45,6 +45,7 @@ class DiscList(VTKObservationMixin):
 
     @property
     def points(self) -> Points:
+        """The selected discs, in the world."""
         return frames.read_points(self._ui.discsChoice.currentNode())
 
     def show_found(self, segment: Segment) -> None:
@@ -63,6 +64,7 @@ class DiscList(VTKObservationMixin):
         self._before = self.points
 
     def follow(self, node: Node | None) -> None:
+        """Watches this point list for edits, instead of the one before."""
         if node is self._node:
             return
         self.removeObservers()

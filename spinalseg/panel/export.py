@@ -15,6 +15,8 @@ from spinalseg.scene.jobs import dicom_files, on_series
 
 
 class ExportSection:
+    """The section that writes the current segment as DICOM."""
+
     def __init__(self, selection: Selection, runner: Runner) -> None:
         self._selection, self._ui, self._runner = selection, selection.ui, runner
         self._ui.exportButton.connect("clicked()", self._on_export)

@@ -41,6 +41,8 @@ class _Shown:
 
 
 class MeasureSection(VTKObservationMixin):
+    """The section with the table and the plot, which follow edits of the segment and the discs."""
+
     def __init__(self, selection: Selection, runner: Runner) -> None:
         VTKObservationMixin.__init__(self)
         self._selection, self._ui, self._runner = selection, selection.ui, runner
@@ -57,6 +59,7 @@ class MeasureSection(VTKObservationMixin):
         self.forget()
 
     def forget(self) -> None:
+        """Lets go of the segment and empties the table."""
         self.removeObservers()
         self.discs.follow(None)
         self._timer.stop()

@@ -37,6 +37,7 @@ class PlaceButton(VTKObservationMixin):
         button.connect("clicked(bool)", self._on_clicked)
 
     def stop(self) -> None:
+        """Ends any placing that this button began."""
         if self._waiting:
             self.removeObservers()
             slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()

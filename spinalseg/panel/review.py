@@ -35,6 +35,8 @@ from spinalseg.structures import STRUCTURES, Structure
 
 
 class ReviewSection:
+    """The section that steps through a batch's cases, and saves corrections."""
+
     def __init__(
         self, selection: Selection, runner: Runner, measures: MeasureSection, on_other_scan: Callable[[], None]
     ) -> None:

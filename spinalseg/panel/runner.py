@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 
 class Runner:
+    """Runs the panel's work with a progress bar and Cancel, and shows its refusals."""
+
     def __init__(self, ui: Any, on_busy_changed: Callable[[], None]) -> None:
         self.is_busy = self._is_complaining = False
         self._ui, self._on_busy_changed, self._is_cancelled = ui, on_busy_changed, False
@@ -22,9 +24,11 @@ class Runner:
         ui.progressRow.visible = False
 
     def cancel(self) -> None:
+        """Stops the run at its next report of progress."""
         self._is_cancelled = True
 
     def say(self, text: str) -> None:
+        """Replaces the status line."""
         self._ui.statusLabel.text, self._is_complaining = text, False
 
     def _complain(self, text: str) -> None:

@@ -34,6 +34,7 @@ class CtPhantom:
     seed: int = 0
 
     def render(self) -> Rendered:
+        """The scan in HU, with its true canal."""
         frame = Frame(self.size_mm, self.spacing_mm, self.scoliosis_deg, self.bow_mm, forward_mm=8)
         top = np.inf if self.skull_at_mm is None else self.skull_at_mm
         bottom = -np.inf if self.legs_at_mm is None else self.legs_at_mm

@@ -11,6 +11,8 @@ from spinalseg.geometry.volume import Array, Volume
 
 @dataclass(frozen=True, eq=False)
 class Rendered:
+    """A phantom's scan, with what is known exactly of it."""
+
     scan: Volume
     truth: Volume  # Each voxel's share inside the structure.
     line: CentreLine  # Of the structure, as far as the scan shows it.
@@ -68,6 +70,7 @@ class Frame:
         return np.clip(0.5 + depth_mm / float(self.fine_mm[:2].mean()), 0, 1)
 
     def volume(self, fine: Array, blur_mm: float = 0.0) -> Volume:
+        """Values on the fine grid, blurred and then averaged into the scan's voxels."""
         fine = np.broadcast_to(fine, tuple(self.shape * self.splits))
         if blur_mm:
             fine = ndimage.gaussian_filter(fine, blur_mm / self.fine_mm)
@@ -75,6 +78,7 @@ class Frame:
         return Volume(blocks.mean((1, 3, 5), np.float32), self.ijk_to_ras)
 
     def line(self, top_mm: float = np.inf, bottom_mm: float = -np.inf) -> CentreLine:
+        """The true centre line between two heights, as far as the scan reaches."""
         half = (self.shape[2] - 1) / 2 * self.spacing_mm[2]
         z = np.linspace(min(top_mm, half), max(bottom_mm, -half), 200)
         return CentreLine.through(np.stack([*self._curve(z)[:2], z], 1))
@@ -87,4 +91,5 @@ def ellipse_depth(u: Array, v: Array, half_u: Array | float, half_v: Array | flo
 
 
 def blend(image: Array, share: Array, value: Array | float | np.floating) -> Array:
+    """The image with a share of each voxel replaced by a value."""
     return image + share * (value - image)

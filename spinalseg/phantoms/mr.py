@@ -36,6 +36,7 @@ class MrPhantom:
     seed: int = 0
 
     def render(self) -> Rendered:
+        """The scan with Rician noise, and its true cord and sac."""
         frame = Frame(self.size_mm, self.spacing_mm, self.scoliosis_deg, self.bow_mm)
         signal = SIGNALS[self.contrast]
         cord, sac = self._cord_and_sac(frame)

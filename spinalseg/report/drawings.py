@@ -12,7 +12,6 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.measure.levels import healthy_range
 from spinalseg.measure.profile import Profile
 from spinalseg.report.pictures import CurvedView, Outline, Picture, embedded, section_planes
-from spinalseg.spine.discs import GUESS_MARK
 
 SECTION_PX = 300
 TICK_STEPS = (2, 5, 10, 20, 50, 100, 200)
@@ -36,12 +35,15 @@ class Heights:
     scale: float = 1.0  # Drawing units for each of the view's pixels.
 
     def of(self, profile: Profile, distances_mm: Array | Sequence[float]) -> Array:
+        """How far down the drawing each distance along the profile lies."""
         return self.places(profile, distances_mm)[..., 1]
 
     def places(self, profile: Profile, distances_mm: Array | Sequence[float]) -> Array:
+        """Where in the drawing each distance along the profile lies, as x and y."""
         return self.view.pixels_of(profile.line.at(distances_mm)) * self.scale
 
     def band(self, profile: Profile, start_mm: float, end_mm: float, left: float, width: float, kind: str) -> str:
+        """An SVG rectangle that spans a stretch of the profile."""
         top, bottom = sorted(self.of(profile, [start_mm, end_mm]).tolist())
         return element("rect", kind=kind, x=left, y=top, width=width, height=bottom - top)
 
@@ -54,7 +56,7 @@ def level_names(profile: Profile, heights: Heights, front_mm: float = 24.0) -> s
         if end_mm - start_mm > (level.end_mm - level.start_mm) / 3:
             section = Sections.across(profile.line)[np.array([int((start_mm + end_mm) / 2)])]
             x, y = heights.view.pixels_of(section.centres[0] + front_mm * section.anterior[0]) * heights.scale
-            names.append(element("text", level.name + GUESS_MARK * level.is_guess, kind="level", x=x, y=y))
+            names.append(element("text", level.label, kind="level", x=x, y=y))
     return "".join(names)
 
 

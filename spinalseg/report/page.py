@@ -40,10 +40,12 @@ class Finding:
 
     @cached_property
     def narrowings(self) -> list[Narrowing]:
+        """Those of its profile."""
         return find_narrowings(self.profile)
 
     @property
     def name(self) -> str:
+        """The structure's name."""
         return self.outline.structure.name
 
 
@@ -76,6 +78,7 @@ def report_page(scan: Volume, findings: Sequence[Finding], notices: Sequence[str
 
 
 def is_our_report(path: Path) -> bool:
+    """Whether SpinalSeg wrote the page, so that it may be replaced."""
     with path.open("rb") as file:
         return GENERATOR.encode() in file.read(512)
 

@@ -49,6 +49,7 @@ class Picture:
         return cls(_grey(values, masks[0] >= 0.5, outlines[0].structure), Image.fromarray(layer))
 
     def flat(self) -> Image.Image:
+        """The scan with its outlines drawn on it, as one image."""
         return Image.alpha_composite(self.grey.convert("RGBA"), self.outlines).convert("RGB")
 
 
@@ -73,6 +74,7 @@ class CurvedView:
 
     @classmethod
     def along(cls, line: CentreLine, height_px: int, coronal: bool = False) -> Self:
+        """A sagittal or coronal view that bends with the line, at most `height_px` high."""
         points, (shown, hidden) = line.points_ras[::-1], (0, 1) if coronal else (1, 0)
         pixel_mm = max((np.ptp(points[:, 2]) + 2 * PAST_ENDS_MM) / height_px, FINEST_PIXEL_MM)
         heights = np.arange(points[:, 2].max() + PAST_ENDS_MM, points[:, 2].min() - PAST_ENDS_MM, -pixel_mm)
@@ -123,6 +125,7 @@ def axial_tiles(
 
 
 def side_by_side(pictures: list[Image.Image], gap_px: int = 6) -> Image.Image:
+    """The pictures in one row, centred on its height."""
     sheet = Image.new("RGB", (sum(p.width + gap_px for p in pictures) - gap_px, max(p.height for p in pictures)))
     left = 0
     for picture in pictures:

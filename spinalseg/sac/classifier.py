@@ -57,10 +57,12 @@ class SacModel:
         return SacScores(*(each[0] for each in score(network_input(values)[None], self.network.run)))
 
     def to_arrays(self) -> dict[str, Array]:
+        """As a model file holds them."""
         return self.network.to_arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """From a model file's arrays. Raises KeyError or ValueError if they are damaged."""
         return cls(ConvolutionalNetwork.from_arrays(arrays, BRANCHES))
 
 

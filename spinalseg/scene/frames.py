@@ -24,10 +24,12 @@ SAMPLES = (5, 5, 37)  # Along i, j and k. Such a warp moves whole slices.
 
 
 def is_warped(node: Node) -> bool:
+    """Whether the node lies under a transform that is not linear."""
     return _linear_part(node) is None
 
 
 def frame_from_local(node: Node) -> Array:
+    """The affine from the node's own space to its frame. Under a warp the two are the same."""
     matrix = _linear_part(node)
     return np.eye(4) if matrix is None else matrix
 
@@ -49,10 +51,12 @@ def _linear_part(node: Node) -> Array | None:
 
 
 def to_world(node: Node, points: Array) -> Array:
+    """Points of the node's frame, moved by any warp that it lies under."""
     return _through(_warp(node), points)
 
 
 def to_frame(node: Node, points_world: Array) -> Array:
+    """The way back from `to_world`."""
     return _through(_warp(node).GetInverse(), points_world)
 
 
@@ -75,6 +79,7 @@ def _through(transform: Any, points: Array) -> Array:
 
 
 def local_affine(volume_node: Node) -> Array:
+    """A volume node's affine from voxels to its own space, before any transform."""
     matrix = vtk.vtkMatrix4x4()
     volume_node.GetIJKToRASMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)
@@ -94,6 +99,7 @@ def read_scan(node: Node) -> Volume:
 
 
 def add_scan(volume: Volume, name: str) -> Node:
+    """Adds a volume to the scene, under a name that is not yet taken."""
     return slicer.util.addVolumeFromArray(
         np.ascontiguousarray(volume.voxels.T), volume.ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name)
     )

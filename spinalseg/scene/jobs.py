@@ -14,7 +14,6 @@ from spinalseg.api.sac import around_cord, cord_in, sac_in
 from spinalseg.cord.method import EnergyName
 from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
-from spinalseg.fingerprints import SAME_SCAN, agreement, take_fingerprint
 from spinalseg.geometry.affines import transformed, untransformed
 from spinalseg.geometry.points import Points
 from spinalseg.geometry.resample import onto
@@ -24,6 +23,7 @@ from spinalseg.measure.profile import measure_profile
 from spinalseg.measure.visits import Acquisition
 from spinalseg.progress import ProgressCallback
 from spinalseg.results import AnnotatedMask, Segmentation
+from spinalseg.scan_samples import SAME_SCAN, agreement, take_scan_samples
 from spinalseg.scene.frames import Node, frame_from_local, local_affine, read_points, read_scan, to_world
 from spinalseg.scene.segments import Segment, latest_segment, put_segment, scan_of
 from spinalseg.structures import CORD, Structure
@@ -31,6 +31,8 @@ from spinalseg.structures import CORD, Structure
 
 @dataclass(frozen=True)
 class Placed:
+    """A result, and the segment that now shows it."""
+
     result: Segmentation
     segment: Segment
 
@@ -61,6 +63,7 @@ class CordJobs:
         self._last: tuple[object, api.CordSession] | None = None
 
     def forget(self) -> None:
+        """Frees the last scan."""
         self._last = None
 
     def segment(
@@ -73,6 +76,7 @@ class CordJobs:
         model: str | None,
         progress: ProgressCallback | None,
     ) -> Placed:
+        """Segments the cord, and puts it into the scene."""
         session = self._session(scan, model, progress)
         seeds = None if points is None else read_points(points, scan)
         return _placed(session.segment(seeds, energy=energy, refine=refine, progress=progress), scan, segmentation)
@@ -139,10 +143,10 @@ def on_series(segment: Segment, scan: Node, discs: Node | None, series: Volume) 
     )
     in_frame = segment.in_frame()
     fractions = Volume(in_frame.fractions.voxels, np.linalg.inv(frame_from_local(scan)) @ in_frame.fractions.ijk_to_ras)
-    fingerprint = take_fingerprint(local, measure_profile(fractions).line)
-    moved = fingerprint.copy()
-    moved[:, :3] = to_world(scan, transformed(frame_from_local(scan), fingerprint[:, :3]))
-    as_stored, as_shown = agreement(fingerprint, series), agreement(moved, series)
+    scan_samples = take_scan_samples(local, measure_profile(fractions).line)
+    moved = scan_samples.copy()
+    moved[:, :3] = to_world(scan, transformed(frame_from_local(scan), scan_samples[:, :3]))
+    as_stored, as_shown = agreement(scan_samples, series), agreement(moved, series)
     if max(as_stored, as_shown) < SAME_SCAN:
         raise Refusal(f"{scan.GetName()} is another scan than this DICOM series. Choose the folder that it came from.")
     if as_stored < as_shown:

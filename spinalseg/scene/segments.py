@@ -29,6 +29,8 @@ _FRACTIONS_ROLE = "SpinalSeg.fractions"
 
 @dataclass(frozen=True)
 class Segment:
+    """One segment of a segmentation node, with any result of ours that is stored behind it."""
+
     node: Node  # The segmentation.
     id: str
 
@@ -57,6 +59,7 @@ class Segment:
         return list(map(Disc.from_record, self._stored_list(_DISCS)))
 
     def world_discs(self) -> tuple[Disc, ...]:
+        """Its discs where the views show them."""
         to_frame = frame_from_local(self.node)
         return tuple(
             replace(disc, ras=tuple(to_world(self.node, transformed(to_frame, disc.ras)).tolist()))
@@ -117,6 +120,7 @@ class Segment:
         return with_edits(Volume(slicer.util.arrayFromVolume(stored).T, local_affine(stored)), mask)
 
     def world_fractions(self) -> Volume:
+        """Its mask as it is now, where the views show it."""
         return self.annotated().fractions
 
 
@@ -143,6 +147,7 @@ def latest_segment(node: Node | None, structure: Structure) -> Segment | None:
 
 
 def scan_of(node: Node) -> Node | None:
+    """The scan that a segmentation was made on, if the scene says."""
     return node.GetNodeReference(SCAN_ROLE) or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
 
 

@@ -42,6 +42,7 @@ def put_table(
 
 
 def chart_of(owner: Node) -> Node:
+    """The chart node that belongs to a segmentation. It is made on first use."""
     return owned_node(owner, "plot", "vtkMRMLPlotChartNode")
 
 
@@ -67,4 +68,5 @@ def put_chart(owner: Node, profile_table: Node) -> Node:
 
 
 def mark_position(owner: Node, distance_mm: float, area_mm2: float) -> Node:
+    """Moves the plot's marker to a point of the profile."""
     return put_table(owner, "position", [{"distance_mm": distance_mm, "area_mm2": area_mm2}])

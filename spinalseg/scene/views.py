@@ -13,10 +13,12 @@ AROUND_MM = 35.0
 
 
 def show_scan(scan: Node) -> None:
+    """Shows the whole scan in the slice views."""
     slicer.util.setSliceViewerLayers(background=scan, fit=True)
 
 
 def jump_to(point_world: np.ndarray) -> None:
+    """Centres the slice views on a point."""
     slicer.modules.markups.logic().JumpSlicesToLocation(*map(float, point_world), True)
 
 

@@ -51,6 +51,7 @@ class Link:
 
     @property
     def is_faint(self) -> bool:
+        """Whether the disc hardly shows, and its neighbours do not fix its place either."""
         return self.probability < VISIBLE_PROBABILITY and self.place_margin < SURE_PLACE_MARGIN
 
 

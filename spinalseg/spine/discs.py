@@ -20,14 +20,34 @@ LEAST_LEVEL_MM = 12.0
 
 @dataclass(frozen=True)
 class Disc:
-    """The middle of the canal, where the plane of the disc between two vertebrae crosses it."""
+    """An intervertebral disc, marked in the middle of the canal where the disc's plane crosses it.
+
+    Parameters
+    ----------
+    above, below : str
+        The vertebrae on each side, such as "C2" and "C3".
+    ras : tuple of float
+        Its place in mm.
+    is_guess : bool
+        Whether its name or its place is unsure.
+    could_be : tuple of str
+        Other names that the scan does not rule out.
+    is_faint : bool
+        Whether it was placed by the spacing of its neighbours more than by its own look.
+
+    Examples
+    --------
+    >>> disc = spinalseg.Disc("L1", "L2", (0.0, -20.0, 35.0), is_guess=True)
+    >>> disc.name, disc.label
+    ('L1-L2', 'L1-L2?')
+    """
 
     above: str
     below: str
     ras: tuple[float, ...]
     is_guess: bool = False
-    could_be: tuple[str, ...] = ()  # Other names that the scan does not rule out.
-    is_faint: bool = False  # It was placed by the spacing of its neighbours, more than by its own look.
+    could_be: tuple[str, ...] = ()
+    is_faint: bool = False
 
     @classmethod
     def numbered(cls, number: int, ras: Sequence[float] | Any) -> Self:
@@ -36,6 +56,7 @@ class Disc:
 
     @classmethod
     def from_record(cls, stored: dict[str, Any]) -> Self:
+        """From its entry in a result's record."""
         above, below = stored["name"].split("-")
         return cls(
             above, below, tuple(stored["ras"]), stored["is_guess"], tuple(stored["could_be"]), stored["is_faint"]
@@ -43,6 +64,7 @@ class Disc:
 
     @property
     def name(self) -> str:
+        """Such as "C2-C3"."""
         return f"{self.above}-{self.below}"
 
     @property
@@ -51,6 +73,7 @@ class Disc:
         return self.name + GUESS_MARK * self.is_guess
 
     def record(self) -> dict[str, Any]:
+        """Its entry in a result's record."""
         return {
             "name": self.name,
             "ras": list(self.ras),

@@ -17,8 +17,10 @@ class SpineModel:
     reader: ConvolutionalNetwork
 
     def to_arrays(self) -> dict[str, Array]:
+        """As a model file holds them."""
         return self.locator.to_arrays() | self.reader.to_arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """From a model file's arrays. Raises KeyError or ValueError if they are damaged."""
         return cls(*(ConvolutionalNetwork.from_arrays(arrays, each.BRANCHES) for each in (locator, reader)))

@@ -52,6 +52,7 @@ class Reading:
 
     @property
     def discs(self) -> tuple[Disc, ...]:
+        """The chain's discs, placed in the middle of the canal."""
         return tuple(
             Disc(
                 link.above,
