@@ -7,21 +7,11 @@ from pathlib import Path
 import slicer
 
 import spinalseg
-from spinalseg.report import pictures
+from support import figures
 from support.browser import browser
 from support.checks import CHECKOUT
 
 SCREENSHOTS, IMAGES = CHECKOUT / "Resources/Screenshots", CHECKOUT / "docs/images"
-
-
-def results(data):
-    views = []
-    for name in ("ct/4dlung-113-detail", "ct/lidc-0001-detail", "mr/errsm18_t2"):
-        scan = spinalseg.read_volume(data / name / "image.nii.gz")
-        result = (spinalseg.segment_canal if name.startswith("ct") else spinalseg.segment_cord)(scan)
-        shown = (scan, result.fractions, result.line, result.structure)
-        views += [pictures.along_view(*shown, result.doubts), pictures.axial_tiles(*shown, columns=1)]
-    pictures.side_by_side(views).save(IMAGES / "results.png", optimize=True)
 
 
 def panels(host, data):
@@ -62,7 +52,8 @@ def pages(data):
 if __name__ == "__main__":
     for each in (SCREENSHOTS, IMAGES):
         each.mkdir(exist_ok=True)
-    results(Path(sys.argv[1]))
+    for draw in (figures.results, figures.spine_steps, figures.canal_steps, figures.cord_steps, figures.sac_steps):
+        draw(Path(sys.argv[1])).save(IMAGES / f"{draw.__name__.replace('_', '-')}.png", optimize=True)
     panels(globals()["host"], Path(sys.argv[1]))
     pages(Path(sys.argv[1]))
     sys.exit(0)

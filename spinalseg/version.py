@@ -1,3 +1,3 @@
 """The release number, in one place."""
 
-VERSION = "1.1.0.dev0"
+VERSION = "1.1.0"

@@ -1,4 +1,4 @@
-"""The figures of docs/speed.md: python Testing/benchmark DATA [interfaces] [ratios] [cohort]"""
+"""The figures of docs/speed.md: python Testing/benchmark DATA [interfaces] [ratios] [memory] [cohort] [study]"""
 
 import os
 import sys
@@ -11,5 +11,5 @@ if __name__ == "__main__":
     data = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for part in sys.argv[2:] or ("interfaces", "ratios", "cohort", "study"):
+        for part in sys.argv[2:] or ("interfaces", "ratios", "memory", "cohort", "study"):
             import_module(f"benchmark.{part}").report(data)

@@ -44,6 +44,24 @@ def segmenting(verb, folder, seeded, stages):
     return found
 
 
+def paper_alone(verb, folder, options, **settings):
+    image, seeds = folder / "image.nii.gz", folder / "seeds.mrk.json" if verb == "cord" else None
+
+    def prepare():
+        panel = panel_on(verb, image, seeds)
+        panel.ui.refineChoice.checked, panel.ui.energyChoice.currentIndex = False, 1
+        return panel
+
+    return row(
+        f"{verb}, the paper alone, `{folder.name}`",
+        [verb, image, "-o", "paper.nii.gz", "--no-refine", *options, *(["--seeds", seeds] if seeds else [])],
+        lambda: spinalseg.save(
+            getattr(spinalseg, f"segment_{verb}")(image, seeds, refine=False, **settings), "paper.nii.gz"
+        ),
+        (prepare, "applyButton"),
+    )
+
+
 def sac(folder):
     image = folder / "image.nii.gz"
     return row(
@@ -135,6 +153,8 @@ def report(data):
     rows += [segmenting("cord", mr / name, True, stages) for name in ("gmc9584_t2s", "errsm18_t2")]
     rows += [segmenting("cord", mr / name, False, stages) for name in ("sgsingle_glen_mt", "pam50_t2_template")]
     rows += [segmenting("cord", data / "spine" / name, False, stages) for name in ("chu10", "head_uih_1")]
+    rows += [paper_alone("canal", ct / "lung1-002", [])]
+    rows += [paper_alone("cord", mr / "errsm18_t2", ["--energy", "paper"], energy="paper")]
     rows += [sac(mr / "errsm18_t2"), sac(data / "spine/chu10")]
     rows += [reporting("cord", mr / "errsm18_t2"), reporting("cord", data / "spine/chu10")]
     rows += [reporting("canal", ct / "lung1-002")]

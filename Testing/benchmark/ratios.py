@@ -42,7 +42,7 @@ def ratio(name, ours, baseline, unit="s"):
 def whole_command(verb, image, seeds=None):
     console = cost([*CONSOLE, verb, image, "-o", f"{verb}.nii.gz", *(["--seeds", seeds] if seeds else [])], 5).seconds
     yield ratio(
-        f"`{verb}`, over reading the scan and writing a mask",
+        f"`{verb}`, over the floor",
         console,
         cost([sys.executable, "-c", READ_AND_WRITE, image], 5).seconds,
     )
@@ -86,15 +86,47 @@ def search_against_dijkstra(image, seeds):
     )
 
 
-def live_update(image, seeds):
+def live_updates(image, seeds):
+    import slicer
+
     panel = panel_on("cord", image, seeds)
     host().click(panel.ui.applyButton)
 
-    def drag():
-        panel.points.SetNthControlPointPosition(1, *np.add(panel.points.GetNthControlPointPosition(1), (0, 0.3, 1)))
+    def move(node, index, shift_mm):
+        node.SetNthControlPointPosition(index, *np.add(node.GetNthControlPointPosition(index), shift_mm))
+
+    def drag_seed(shift_mm):
+        move(panel.points, 1, shift_mm)
         panel.apply(live=True)
 
-    return "Update after dragging a point, with its surface", f"{seconds(drag, 5):.2f} s", "", ""
+    def drag_disc():
+        move(panel.ui.discsChoice.currentNode(), 2, (0, 0, 0.5))
+        slicer.app.processEvents()
+
+    yield "Update after dragging a disc, with the table", f"{seconds(drag_disc, 5):.2f} s", "", ""
+    yield (
+        "Update after dragging a point, with the surface",
+        f"{seconds(lambda: drag_seed((0, 0.3, 1)), 5):.2f} s",
+        "",
+        "",
+    )
+    line, places_mm = spinalseg.segment_cord(image).line, iter([180, 215] * 3)
+
+    def drag_far():
+        drag_seed(line.at(next(places_mm)) - panel.points.GetNthControlPointPosition(1))
+
+    yield "The same into another block of slices", f"{seconds(drag_far, 5):.2f} s", "", ""
+
+
+def over_floor(verb, image):
+    console, floor = (
+        cost(each, 5).seconds
+        for each in (
+            [*CONSOLE, verb, image, "-o", "d.mrk.json" if verb == "levels" else "m.nii.gz"],
+            [sys.executable, "-c", READ_AND_WRITE, image],
+        )
+    )
+    return ratio(f"`{verb}` with no seeds on `{image.parent.name}`, over the floor", console, floor)
 
 
 def ten_times_the_slices(verb, phantom):
@@ -116,7 +148,17 @@ def report(data):
         data / "ct/lung1-002/image.nii.gz",
         (data / "mr/errsm18_t2/image.nii.gz", data / "mr/errsm18_t2/seeds.mrk.json"),
     )
-    rows = [*whole_command("canal", ct), *whole_command("cord", *mr), live_update(*mr)]
+    rows = [*whole_command("canal", ct), *whole_command("cord", *mr)]
+    rows += [
+        over_floor(verb, data / scan / "image.nii.gz")
+        for verb, scans in (
+            ("cord", ("spine/chu10", "mr/studyforrest_t1")),
+            ("sac", ("spine/chu10", "mr/errsm18_t2")),
+            ("levels", ("spine/chu10", "ct/lung1-002")),
+        )
+        for scan in scans
+    ]
+    rows += live_updates(*mr)
     write_volume(whole_spine_mask(), "spine.nii.gz")
     for name, mask in (("a 700 mm spine in 512 x 512 x 700", "spine.nii.gz"), ("the chest CT's canal", "canal.nii.gz")):
         measuring, reading = (

@@ -14,7 +14,7 @@ from spinalseg.doubts import Doubt
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.io.files import IMAGE_SUFFIXES, split_name
-from spinalseg.results import Segmentation
+from spinalseg.results import AnnotatedMask, Segmentation
 from spinalseg.spine.discs import Disc, discs_from_points
 from spinalseg.structures import CANAL, CORD, Structure
 
@@ -58,10 +58,15 @@ def measure_mask(
     >>> round(profile.mean("diameter_ap_mm"))
     8
     """
+    own = load_mask(mask, label)
+    return with_discs(profile_without_levels(own, canal), discs, own.discs)
+
+
+def profile_without_levels(own: AnnotatedMask, canal: Mask | None) -> Profile:
+    """The slow part of measuring a loaded mask, which moving a disc leaves as it is."""
     from spinalseg.measure import occupation
     from spinalseg.measure.profile import measure_profile
 
-    own = load_mask(mask, label)
     profile = measure_profile(own.fractions)
     structure = own.structure or (CORD if profile.mean() < MAX_CORD_MM2 else None)
     notices = tuple(dict.fromkeys([*own.notices, *profile.reliability.notices]))
@@ -73,7 +78,7 @@ def measure_mask(
     elif own.cord_inside:
         ratios = occupation.occupation_of_sac(profile, own.cord_inside.sections)
         profile = _with_occupation(profile, ratios, own.cord_inside.doubts, CORD)
-    return with_discs(profile, discs, own.discs)
+    return profile
 
 
 def _with_occupation(profile: Profile, ratios: Array, doubts: Iterable[Doubt], other: Structure) -> Profile:

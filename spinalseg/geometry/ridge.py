@@ -18,7 +18,7 @@ def spread(costs: Array, move_costs: Array, axes: tuple[int, ...] = (-2, -1)) ->
 
 
 def cheapest_track(costs: Array, move_costs: Array, free_ends: bool = False) -> tuple[Array, float]:
-    """Rows (slice, i, j) of the cheapest track through costs [slice, i, j], and its cost.
+    """Rows (k, i, j) of the cheapest track through costs [k, i, j], and its cost.
 
     With `free_ends` it starts and stops wherever that pays; otherwise it spans the stack.
     """
@@ -29,7 +29,7 @@ def cheapest_track(costs: Array, move_costs: Array, free_ends: bool = False) -> 
         totals[k] += np.minimum(arrival, 0) if free_ends else arrival
     k = int(totals.min((1, 2)).argmin()) if free_ends else len(totals) - 1
     cell = np.array(np.unravel_index(totals[k].argmin(), totals[k].shape))
-    track, total, reach = [(k, *cell)], float(totals[k].min()), len(move_costs) - 1
+    track_kij, total, reach = [(k, *cell)], float(totals[k].min()), len(move_costs) - 1
     while k > 0:
         k -= 1
         i, j = (np.arange(max(c - reach, 0), min(c + reach + 1, n)) for c, n in zip(cell, totals.shape[1:]))
@@ -38,5 +38,5 @@ def cheapest_track(costs: Array, move_costs: Array, free_ends: bool = False) -> 
             break
         a, b = np.unravel_index(options.argmin(), options.shape)
         cell = np.array([i[a], j[b]])
-        track.append((k, *cell))
-    return np.array(track[::-1]), total
+        track_kij.append((k, *cell))
+    return np.array(track_kij[::-1]), total

@@ -9,7 +9,8 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from spinalseg import api
+from spinalseg.api.inputs import load_mask
+from spinalseg.api.measuring import profile_without_levels, with_discs
 from spinalseg.api.sac import cord_inside
 from spinalseg.errors import Refusal
 from spinalseg.io.files import require_writable
@@ -28,6 +29,7 @@ from spinalseg.panel.selection import Selection
 from spinalseg.scene import tables, views
 from spinalseg.scene.frames import Node
 from spinalseg.scene.segments import Segment, latest_segment
+from spinalseg.spine.discs import Disc
 from spinalseg.structures import CANAL, CORD, SAC
 
 EDIT_DELAY_MS = 400
@@ -48,11 +50,12 @@ class MeasureSection(VTKObservationMixin):
         self._selection, self._ui, self._runner = selection, selection.ui, runner
         self._shown: _Shown | None = None
         self._followed: tuple[Segment, tuple[object, ...]] | None = None  # Even while it cannot be measured.
+        self._measured: tuple[Profile, tuple[Disc, ...]] | None = None  # With no levels yet, and the found discs.
         self._is_filling = False
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._measure_again)
-        self.discs = DiscList(selection, self._measure_again)
+        self.discs = DiscList(selection, self._on_discs_changed)
         self._ui.measureButton.connect("clicked()", self.measure)
         self._ui.saveTableButton.connect("clicked()", self._on_save)
         self._ui.measureTable.connect("selectionChanged()", self._on_row_selected)
@@ -96,8 +99,13 @@ class MeasureSection(VTKObservationMixin):
             ui.canalChoice.currentNodeID,
         )
 
-    def _measure_again(self) -> None:
+    def _on_discs_changed(self) -> None:
+        self._measure_again(is_mask_unchanged=not self._timer.active)  # The timer runs while an edit is unmeasured.
+
+    def _measure_again(self, is_mask_unchanged: bool = False) -> None:
         self._timer.stop()
+        if not is_mask_unchanged:
+            self._measured = None
         if self._followed is None:
             return
         segment = self._followed[0]
@@ -107,19 +115,20 @@ class MeasureSection(VTKObservationMixin):
         self._followed = segment, self._request()
         keep_with(segment.node)
         try:
-            self._show(segment, self._profile(segment))
+            profile, found = self._measured = self._measured or self._measure_mask(segment)
+            self._show(segment, levels.with_every_level(with_discs(profile, self.discs.points or None, found)))
         except Refusal as refusal:
             self._show_nothing(str(refusal))
 
-    def _profile(self, segment: Segment) -> Profile:
+    def _measure_mask(self, segment: Segment) -> tuple[Profile, tuple[Disc, ...]]:
         """With the occupation ratio, if a canal is chosen or the segmentation holds both the cord and the sac."""
-        selection, discs = self._selection, self.discs.points or None
+        selection = self._selection
         mask = replace(segment.annotated(), structure=selection.structure)
         cord, sac = selection.segment_of(CORD), selection.segment_of(SAC)
         outer = (latest_segment(self._ui.canalChoice.currentNode(), CANAL) or sac) if segment == cord else None
         if segment == sac and cord and cord.mask():
             mask = replace(mask, cord_inside=cord_inside(cord.annotated()))
-        return levels.with_every_level(api.measure_mask(mask, discs=discs, canal=outer.annotated() if outer else None))
+        return profile_without_levels(load_mask(mask), outer.annotated() if outer else None), mask.discs
 
     def _show(self, segment: Segment, profile: Profile) -> None:
         ui, kind = self._ui, chosen(self._ui.tableChoice)

@@ -100,10 +100,10 @@ class CanalMap:
         """The best line, then the best that keeps clear of it, and so on."""
         gains = self._gains(likely)
         while gains.max() > 0:
-            track, _ = cheapest_track(-gains, MOVE_COSTS, free_ends=True)
-            yield self._candidate(track, np.empty((0, 3)), likely)
+            track_kij, _ = cheapest_track(-gains, MOVE_COSTS, free_ends=True)
+            yield self._candidate(track_kij, np.empty((0, 3)), likely)
             taken = np.zeros(gains.shape, bool)
-            taken[tuple(track.T)] = True
+            taken[tuple(track_kij.T)] = True
             gains[ndimage.maximum_filter(taken, (3, 5, 5))] = -1
 
     def through(self, seeds_ras: Array) -> Candidate:
@@ -118,10 +118,10 @@ class CanalMap:
         gains = sigmoid(self.log_odds) - likely
         return np.where(gains > 0, gains, GAP_WEIGHT * gains)
 
-    def _candidate(self, track: Array, seeds_ijk: Array, likely: float) -> Candidate:
+    def _candidate(self, track_kij: Array, seeds_ijk: Array, likely: float) -> Candidate:
         """Where the cells show nothing, the line runs straight from one seed or sure cell to the next."""
-        log_odds = self.log_odds[tuple(track.T)]
-        points = self._middles(track)[sigmoid(log_odds) > likely]
+        log_odds = self.log_odds[tuple(track_kij.T)]
+        points = self._middles(track_kij)[sigmoid(log_odds) > likely]
         is_clear_of_seeds = (abs(points[:, None, 2] - seeds_ijk[:, 2]) > 1).all(1)
         points = np.concatenate([points[is_clear_of_seeds], seeds_ijk])
         points = points[np.argsort(-points[:, 2], kind="stable")]
@@ -129,11 +129,11 @@ class CanalMap:
             points = points.mean(0) + np.outer((0.5, -0.5), (0, 0, 1))
         return Candidate(CentreLine.through(self.cells.to_ras(points), SMOOTHING_MM), float(log_odds.clip(0).sum()))
 
-    def _middles(self, track: Array) -> Array:
+    def _middles(self, track_kij: Array) -> Array:
         """As (i, j, k): where the cells around each cell of the track place the canal's middle, on average."""
         steps = np.indices((3, 3)).reshape(2, -1).T - 1
-        near = np.clip(track[:, None, 1:] + steps, 0, np.array(self.cells.shape[:2]) - 1)
-        cells = track[:, :1], near[..., 0], near[..., 1]
+        near = np.clip(track_kij[:, None, 1:] + steps, 0, np.array(self.cells.shape[:2]) - 1)
+        cells = track_kij[:, :1], near[..., 0], near[..., 1]
         weights = sigmoid(self.log_odds[cells])[..., None] ** 2 + 1e-12
         middles = ((near + self.offsets[cells]) * weights).sum(1) / weights.sum(1)
-        return np.column_stack([middles, track[:, 0]])
+        return np.column_stack([middles, track_kij[:, 0]])
