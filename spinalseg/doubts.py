@@ -20,6 +20,10 @@ class Doubt:
     def __str__(self) -> str:
         return f"{self.start_mm:.0f}-{self.end_mm:.0f} mm: {self.reason}"
 
+    def holds(self, other: "Doubt") -> bool:
+        """Whether the other's stretch lies wholly within this one's."""
+        return self.start_mm <= other.start_mm and other.end_mm <= self.end_mm
+
 
 def doubt_between(line: CentreLine, start_mm: float, end_mm: float, reason: str) -> Doubt:
     """A doubt over a stretch of the line, cut to the line's length."""

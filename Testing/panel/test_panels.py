@@ -343,14 +343,14 @@ def test_reviewing_a_batch(host, console, mr):
 
 
 def test_the_papers_own_canal_is_a_choice(host):
-    _, ui = opened(host, "canal")
+    panel, ui = opened(host, "canal")
     host.click(ui.exampleButton)
     ui.refineChoice.checked = False
     host.click(ui.applyButton)
-    coarse = slicer.util.arrayFromSegmentBinaryLabelmap(ui.segmentationChoice.currentNode(), "SpinalCanal").sum()
+    coarse = panel.current_segment.mask().voxels.sum()
     ui.refineChoice.checked = True
     host.click(ui.applyButton)
-    refined = slicer.util.arrayFromSegmentBinaryLabelmap(ui.segmentationChoice.currentNode(), "SpinalCanal").sum()
+    refined = panel.current_segment.mask().voxels.sum()
     assert 0.5 * refined < coarse < 0.95 * refined  # The walk stops short of the bone.
 
 

@@ -39,6 +39,12 @@ class ExportOptions:
     file_format: str = "rtstruct"
     model: ModelPaths = None
 
+    def __post_init__(self) -> None:
+        """Refuses a misspelt choice before any file is read."""
+        one_of(dict.fromkeys(("rtstruct", "seg")), self.file_format, "file format")
+        if self.structure is not None:
+            one_of(STRUCTURES, self.structure, "structure")
+
 
 @dataclass(frozen=True)
 class Exported:
@@ -129,11 +135,11 @@ def export_on(
     from spinalseg.dicom.structure_sets import read_structure_set
 
     steps, series = Progress(progress), choice.stack
-    if one_of({"rtstruct": False, "seg": True}, options.file_format, "file format"):
+    if options.file_format == "seg":
         if options.into:
             raise Refusal("Only an RTSTRUCT can be added to a structure set. Leave out --into or --format seg.")
         seg.require_highdicom()
-    chosen = None if options.structure is None else one_of(STRUCTURES, options.structure, "structure")
+    chosen = None if options.structure is None else STRUCTURES[options.structure]
     require_writable(output, is_our_export, [mask if isinstance(mask, str | os.PathLike) else None, options.into])
     with steps.step("Reading", 0.0):
         known = None if mask is None else load_mask(mask)

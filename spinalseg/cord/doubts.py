@@ -26,10 +26,14 @@ def find_doubts(
     areas_mm2 = tube.areas_mm2[rows] * abs(line.tangents @ grid.directions[:, 2])
     is_clipped = np.asarray(~grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1))
     is_open = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
-    return [
+    spoiled = [
         *doubts_where(artefacts.is_void[rows], line, "signal void"),
         *doubts_where(artefacts.has_ghost[rows], line, "ghost"),
-        *doubts_where(is_weak[rows], line, "weak contrast", margin_mm=DOUBTS.vague_length_mm),
+    ]
+    weak = doubts_where(is_weak[rows], line, "weak contrast", margin_mm=DOUBTS.vague_length_mm)
+    return [
+        *spoiled,
+        *(doubt for doubt in weak if not any(cause.holds(doubt) for cause in spoiled)),
         *doubts_where(_has_odd_area(areas_mm2, line, extent.kinds[1]), line, "shape at the model's limit"),
         *doubts_where(is_clipped[rows], line, "cut by the scan's edge"),
         *doubts_at_ends(line, *extent.stops_before_seed, "seed beyond the cord"),
