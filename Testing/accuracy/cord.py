@@ -16,7 +16,7 @@ from spinalseg.progress import Progress
 from spinalseg.report import pictures
 from spinalseg.training.cases import list_cases
 from support.checks import LABELS
-from support.shapes import later_visit
+from support.shapes import as_axial_slab, later_visit
 
 STRANGERS = [
     pair
@@ -107,6 +107,11 @@ def shrunk_copy_change(scan, line, model):
     return f"{spinalseg.measure_change(scan, later_visit(scan, line), model=model).change_percent:+.2f}"
 
 
+def area_of_c3(result):
+    rows = spinalseg.per_level(spinalseg.measure_mask(result)) if result.discs else []
+    return next((f"{row['area_mm2']:.1f}" for row in rows if row["level"] == "C3"), "")
+
+
 def models_of(case, model_of):
     return [model_of(kind, case.fold) for kind in ("cord", "spine")]
 
@@ -114,7 +119,7 @@ def models_of(case, model_of):
 def report(data, model_of, sheets):
     by_contrast, people, unseeded, trial = defaultdict(list), defaultdict(set), defaultdict(list), Trial()
     cases, rng = [case for case in list_cases(data, ["mr"], LABELS) if case.file("image")], np.random.default_rng(0)
-    ends, losses, lesions, shrunk, paper = [], [], [], [], []
+    ends, losses, lesions, shrunk, paper, isotropic = [], [], [], [], [], []
     for case in cases:
         scan, model = spinalseg.read_volume(case.file("image")), models_of(case, model_of)
         session = spinalseg.CordSession(scan, model=model)
@@ -138,6 +143,9 @@ def report(data, model_of, sheets):
             and scan.grid.spacing_mm.max() <= 3
         ):
             shrunk.append((case.name, shrunk_copy_change(scan, automatic.line, model)))
+        if case.name.startswith("errsm") and case.facts["contrast"] in ("T1w", "T2w") and automatic.line.length_mm > 55:
+            gain = as_axial_slab(scan, automatic, model=model)[1]
+            isotropic.append((case.name, area_of_c3(automatic), f"{gain:+.1%}"))
         if case.facts.get("label_kind") not in ("manual", "corrected"):
             continue
         label, seeds = (
@@ -185,6 +193,7 @@ def report(data, model_of, sheets):
         *(f"{error:+.0%}{'!' * doubted}" for error, doubted in lesions),
     )
     table("Against a moved copy, 2 % smaller across (-3.96 %)", ("Scan", "Change, %"), shrunk)
+    table("Contrasts and voxels", ("Scan", "Area of C3, mm2", "Stored as an axial slab"), isotropic)
     repeatability({case.name: case for case in cases}, model_of)
 
 

@@ -10,13 +10,12 @@ import SimpleITK as sitk
 
 import spinalseg
 from spinalseg import Volume, read_volume
-from spinalseg.geometry.affines import shifted
 from spinalseg.geometry.resample import onto, world_grid
 from spinalseg.geometry.volume import Grid
 from spinalseg.io.masks import write_volume
 from support.checks import area, assert_same
 from support.dicom import write_series
-from support.shapes import moved, reordered, turned
+from support.shapes import as_axial_slab, moved, reordered, turned
 
 ORDERS = list(product(permutations(range(3)), product((0, 1), repeat=3)))
 
@@ -59,14 +58,15 @@ def test_an_oblique_grid_around_upright_anatomy(samples, mr):
 @pytest.mark.parametrize("degrees", [-45, -25, 25, 45])
 def test_an_axial_slab_angled_to_the_cord_needs_no_seeds(data, degrees):
     scan = read_volume(data / "mr/errsm18_t2/image.nii.gz")
-    whole = spinalseg.segment_cord(scan)
-    slab_to_ras = turned((degrees, 0, 0), whole.line.at(50)) @ np.diag([0.6, 0.6, 3, 1])
-    slab = Grid((80, 120, 15), shifted(slab_to_ras, (-40, -60, -7)))
-    found = spinalseg.measure_mask(spinalseg.segment_cord(onto(scan, slab, order=3)))
-    heights_mm, expected = found["s_mm"][found.whole > 0], spinalseg.measure_mask(whole)
-    assert np.ptp(heights_mm) > 30
-    same_stretch = (expected["s_mm"] >= heights_mm.min()) & (expected["s_mm"] <= heights_mm.max())
-    assert found.mean() == pytest.approx(expected.mean(where=same_stretch), rel=0.05)
+    height_mm, gain = as_axial_slab(scan, spinalseg.segment_cord(scan), degrees)
+    assert height_mm > 30
+    assert abs(gain) < 0.05
+
+
+@pytest.mark.parametrize("name", ["errsm11_t1", "errsm21_t1", "errsm21_t2"])
+def test_the_cords_area_does_not_follow_the_size_of_the_voxels(data, name):
+    scan = read_volume(data / "mr" / name / "image.nii.gz")
+    assert abs(as_axial_slab(scan, spinalseg.segment_cord(scan))[1]) < 0.04
 
 
 def test_a_ct_flipped_front_to_back_under_its_header(ct_sample):

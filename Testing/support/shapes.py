@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from spinalseg import Volume
+from spinalseg import Volume, measure_mask, segment_cord
+from spinalseg.geometry.affines import shifted
 from spinalseg.geometry.resample import onto
+from spinalseg.geometry.volume import Grid
 
 
 def render(depth_mm, half_size_mm=(45, 45, 45), spacing_mm=(1.0, 1.0, 1.0)):
@@ -53,3 +55,13 @@ def later_visit(scan, line, shrink=0.98):
     warp[:3, :3] = turned((2, -1.5, 3))[:3, :3] @ (shrink * np.eye(3) + (1 - shrink) * np.outer(along, along))
     warp[:3, 3] = centre - warp[:3, :3] @ centre + (1.3, -2.2, 3.4)
     return onto(moved(scan, warp), scan.grid, order=3)
+
+
+def as_axial_slab(scan, cord, degrees=0, model=None):
+    """Stores 45 mm of the scan on voxels of 0.6 x 0.6 x 3 mm. Returns the height found and the gain in area."""
+    slab_to_ras = turned((degrees, 0, 0), cord.line.at(50)) @ np.diag([0.6, 0.6, 3, 1])
+    slab = onto(scan, Grid((80, 120, 15), shifted(slab_to_ras, (-40, -60, -7))), order=3)
+    found, expected = measure_mask(segment_cord(slab, model=model)), measure_mask(cord)
+    heights_mm = found["s_mm"][found.whole > 0]
+    same_stretch = (expected["s_mm"] >= heights_mm.min()) & (expected["s_mm"] <= heights_mm.max())
+    return np.ptp(heights_mm), found.mean() / expected.mean(where=same_stretch) - 1

@@ -20,6 +20,7 @@ NEAR_RAYS, FAR_RAYS, FAR_SLICES_MM = (-1, 0, 1), (-8, -4, -2, 2, 4, 8, 16), (-14
 USUAL_RADIUS_MM, RADIUS_UNIT_MM = 4.0, 2.0
 _FINE, _COARSE, _FACTS = len(OFFSETS_MM), len(OFFSETS_MM[::2]), 6
 FEATURE_COUNT = _FINE + len(NEAR_RAYS) * (_FINE + 1) + (len(FAR_RAYS) + len(FAR_SLICES_MM)) * (_COARSE + 1) + _FACTS
+LOG_PIXEL, LOG_GAP = slice(-3, -1), -1  # The last features give the size of the voxels.
 
 ANSWER_STEP_MM = 0.4
 ANSWER_OFFSETS_MM = np.arange(-6, 7) * ANSWER_STEP_MM

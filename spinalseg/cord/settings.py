@@ -190,7 +190,7 @@ class EdgeSettings:
     window_mm: float = 0.5
     """Of the mean shift that climbs to the slope's peak..."""
     iterations: int = 5
-    """...which has settled by then."""
+    """...which is enough on a sharp edge. On a blurred one it stops short, and the network keeps a say."""
     max_shift_mm: float = 0.7
     """A slope further off is another edge."""
     max_shrinkage_mm: float = 0.3

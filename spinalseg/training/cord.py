@@ -54,7 +54,7 @@ REGION = Curriculum(
 OUTLINE = Curriculum(
     outline_samples,
     layers=(256, 128, 64),
-    rounds=100,
+    rounds=200,
     per_example=200,
     reach_mm=18.0,
     synthetic_share=0.55,
@@ -88,7 +88,7 @@ def train_cord(cases: list[Case], seed: int, effort: float, progress: Progress) 
         shape = ShapeModel.fit(np.concatenate([_label_sections(read_image(label), rng) for _, label in labelled]))
     with progress.step("Teaching the region network", 0.05):
         region = teach(REGION, sources, [part for case in cases for part in _cordless(case)], effort, rng, progress)
-    with progress.step("Teaching the outline network", 0.6):
+    with progress.step("Teaching the outline network", 0.45):
         outline = teach(OUTLINE, sources, [], effort, np.random.default_rng([seed, 1]), progress)
     return CordModel(shape, _spread_limits(sources), region, outline)
 

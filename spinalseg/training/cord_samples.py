@@ -10,9 +10,16 @@ from spinalseg.geometry.resample import regrid
 from spinalseg.geometry.sections import Sections, ray_angles
 from spinalseg.geometry.tube import Tube
 from spinalseg.geometry.volume import Array
-from spinalseg.training.mr_examples import Example, smooth_noise, with_surface_lesion
+from spinalseg.training.mr_examples import Example, smooth_noise, with_surface_lesion, zero_filled
 
 MAX_SLICES = 9
+
+# Each source has its own voxel size, and draws its labels a little tighter or looser than the others. A network that
+# could tell the source by its voxels would give one cord areas a tenth apart, depending on how the scan was stored.
+# So the outline network sees many scans on finer pixels, and is told voxel sizes that are too noisy to go by.
+ZERO_FILLED_SHARE = 0.45
+LOG_PIXEL_SCATTER = 0.5  # Both sides of a pixel share it, so a sagittal stack still shows as one.
+TOLD_GAPS_MM = (0.7, 20.0)
 
 
 def _turned(centres: Array, rng: np.random.Generator) -> Sections:
@@ -68,9 +75,13 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     tube = Tube(truth.sections, np.maximum(radii + errors * rng.uniform(0.15, 0.65), 0.8))
     if rng.random() < 0.25:
         example = with_surface_lesion(example, rng)
+    if rng.random() < ZERO_FILLED_SHARE:
+        example = zero_filled(example, rng)
     # Seeing every edge both ways around keeps the network from placing it differently on T1 and T2.
     image = example.image.with_voxels(example.image.voxels * rng.choice(np.array([-1, 1], np.float32)))
     features = ribbon.Ribbon.around(tube, image).features().reshape(-1, ribbon.FEATURE_COUNT)
+    features[:, ribbon.LOG_PIXEL] += rng.normal(0, LOG_PIXEL_SCATTER, (len(features), 1))
+    features[:, ribbon.LOG_GAP] = rng.uniform(*np.log(TOLD_GAPS_MM), len(features))
     rays = rng.permutation(len(features))[:count]
     points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + ribbon.ANSWER_OFFSETS_MM, 0))
     return features[rays], example.label.sample(points.reshape(len(features), -1, 3)[rays]) > 0.5

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
+from spinalseg.cord.stack import FINEST_MM
 from spinalseg.geometry.centreline import interpolate_rows
 from spinalseg.geometry.resample import onto, regrid
 from spinalseg.geometry.volume import Array, Volume
@@ -143,6 +144,17 @@ def coarsened(example: Example, rng: np.random.Generator) -> Example:
     # The label keeps its fine pixels' outline, which is what the networks should recover.
     label = regrid(example.label, (*spacing_mm[:2], wanted_mm[2]))
     return Example(image, label, example.complete)
+
+
+def zero_filled(example: Example, rng: np.random.Generator) -> Example:
+    """Stored on finer pixels with no more detail, as many scanners store a scan."""
+    voxels, grid = example.image.voxels, example.image.grid
+    pixels_mm = np.maximum(grid.spacing_mm[:2] * rng.uniform(0.45, 0.9), FINEST_MM[:2])
+    for axis, pixel_mm in enumerate(pixels_mm):
+        count = round(grid.shape[axis] * grid.spacing_mm[axis] / pixel_mm)
+        voxels = signal.resample(voxels, max(count, grid.shape[axis]), axis=axis)
+    ijk_to_ras = grid.ijk_to_ras @ np.diag([*np.divide(grid.shape, voxels.shape), 1])
+    return Example(Volume(voxels.astype(np.float32), ijk_to_ras), example.label, example.complete)
 
 
 def scanned(example: Example, rng: np.random.Generator, noise: float) -> Example:
