@@ -87,9 +87,10 @@ def test_the_canal_ends_at_a_named_level_in_the_sacrum(data, landmarks, case):
 
 def test_the_canal_does_not_turn_into_the_sacrums_bone(data):
     scan = spinalseg.read_volume(data / "ct/verse006/image.nii.gz")
-    line = spinalseg.segment_canal(scan).line
-    assert line.length_mm > 70
-    assert scan.sample(line.points_ras).max() < 150
+    canal = spinalseg.segment_canal(scan)
+    assert canal.record()["ends"] == {"upper": "scan edge", "lower": "sacrum", "lower_level": "S1"}
+    assert round(canal.line.length_mm) >= 70
+    assert scan.sample(canal.line.points_ras).max() < 150
 
 
 @pytest.mark.parametrize(

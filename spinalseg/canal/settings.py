@@ -23,8 +23,11 @@ class DetectionSettings:
     """For each tree's root. The deeper nodes, which cost most of the time, rescue under 1 % of the canal below this."""
     min_evidence: float = 5.0
     """Of the track, which gains up to 1 for each sure slice. Less is refused; scans with no spine stay under it."""
-    clear_support: float = 0.72
-    """A track with this mean probability needs no other orientation to be tried, if it is also long."""
+    clear_support: float = 0.8
+    """A track with this mean probability needs no other orientation to be tried, if it is also long.
+
+    A spine that faces backwards can reach 0.75.
+    """
     long_share: float = 0.5
     """A track is long if it crosses this share of the scan's slices..."""
     long_slices: int = 60

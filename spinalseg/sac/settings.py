@@ -73,10 +73,11 @@ class WallSettings:
     """The fall of the signal is sought this far to each side of the walk's wall."""
     ribbon_step_mm: float = 0.3
     """Finer than the scan's voxels."""
-    dimmest_peak: float = 0.35
-    """Of the fluid's brightness: that of cord or roots, where they touch the wall."""
-    clear_fall: tuple[float, float] = (0.15, 0.5)
-    """Of the peak. A lesser fall counts for nothing, and a greater one in full."""
+    clear_fall: tuple[float, float] = (0.3, 0.6)
+    """Of the fluid's brightness. A lesser fall counts for nothing, and a greater one in full.
+
+    Where cord touches the wall, fluid from the next slice leaks into the signal, so the classifier does better there.
+    """
     max_shift_mm: float = 0.9
     """A fall further off is the edge of a root."""
     stiffness: tuple[float, float] = (0.1, 0.002)

@@ -85,6 +85,6 @@ def _shifts_to_half_height(image: Volume, tube: Tube, fluid: Array) -> Array:
     inner, outer = np.split(ribbon, 2, -1)
     peak, trough = inner.max(-1, keepdims=True), outer.min(-1, keepdims=True)
     shifts_mm = crossing_mm(-ribbon, -(peak + trough) / 2, inner.argmax(-1, keepdims=True), step_mm) - reach_mm
-    fall = ((peak - trough) / np.maximum(peak, WALL.dimmest_peak))[..., 0]
+    fall = ((peak - trough) / np.maximum(peak, 1))[..., 0]
     clarity = np.interp(fall, WALL.clear_fall, (0, 1))
     return np.asarray(clarity * shifts_mm * np.exp(-((shifts_mm / WALL.max_shift_mm) ** 4)))

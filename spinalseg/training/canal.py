@@ -84,9 +84,8 @@ def _samples(
     values, labels = [], []
     for crop in crops:
         integral = IntegralImage(crop.hu)
-        canal = np.argwhere(
-            (crop.distance_mm >= 0) & (crop.distance_mm * crop.scale <= level.canal_within_mm * crop.scale**0.5)
-        )
+        # The core is as wide in a small spine as in a large one, since the track's support is read in a fixed square.
+        canal = np.argwhere((crop.distance_mm >= 0) & (crop.distance_mm * crop.scale <= level.canal_within_mm))
         other = coarser.candidates(crop.hu, integral, progress, MINING_THRESHOLDS)
         distance = crop.distance_mm[tuple(other.T)]
         # Far mistakes mislead the cascade and near ones do not, so each kind has its own quota.

@@ -19,7 +19,7 @@ MAX_SLICES = 9
 # So the outline network sees many scans on finer pixels, and is told voxel sizes that are too noisy to go by.
 ZERO_FILLED_SHARE = 0.45
 LOG_PIXEL_SCATTER = 0.5  # Both sides of a pixel share it, so a sagittal stack still shows as one.
-TOLD_GAPS_MM = (0.7, 20.0)
+LOG_GAP_RANGE = (float(np.log(0.7)), float(np.log(20.0)))  # The gaps are in mm.
 
 
 def _turned(centres: Array, rng: np.random.Generator) -> Sections:
@@ -81,7 +81,7 @@ def outline_samples(example: Example, count: int, rng: np.random.Generator) -> t
     image = example.image.with_voxels(example.image.voxels * rng.choice(np.array([-1, 1], np.float32)))
     features = ribbon.Ribbon.around(tube, image).features().reshape(-1, ribbon.FEATURE_COUNT)
     features[:, ribbon.LOG_PIXEL] += rng.normal(0, LOG_PIXEL_SCATTER, (len(features), 1))
-    features[:, ribbon.LOG_GAP] = rng.uniform(*np.log(TOLD_GAPS_MM), len(features))
+    features[:, ribbon.LOG_GAP] = rng.uniform(*LOG_GAP_RANGE, len(features))
     rays = rng.permutation(len(features))[:count]
     points = tube.sections.ray_points(np.maximum(tube.radii_mm[..., None] + ribbon.ANSWER_OFFSETS_MM, 0))
     return features[rays], example.label.sample(points.reshape(len(features), -1, 3)[rays]) > 0.5
