@@ -101,6 +101,7 @@ def _sample(scan: Volume) -> Array:
 
 def _has_flat_regions(rows: Array) -> bool:
     """Along the first axis. A dark 8-bit scan has flat runs too, but it goes from one to the next by single steps."""
+    rows = np.where(np.isfinite(rows), rows, 0)
     values, steps = rows[1:][rows[1:] > 0], abs(np.diff(rows, axis=0))[rows[1:] > 0]
     if not len(values) or (steps == 0).mean() < 0.5 or (values % 1).any():
         return False

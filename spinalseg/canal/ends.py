@@ -12,6 +12,13 @@ from spinalseg.geometry.volume import Array, Volume
 from spinalseg.spine.ends import End
 
 ENDS = CANAL_SETTINGS.ends
+IN_AIR = "The points lie in air, not in a spinal canal. Move them into the canal, or delete them."
+
+
+def refuse_points_in_air(inside_ras: Array, hu: Volume) -> None:
+    """The search leaves out the air around the body, so it would pass over such a point in silence."""
+    if len(inside_ras) and _is_padding(inside_ras, hu).any():
+        raise Refusal(IN_AIR)
 
 
 def close_ends(line: CentreLine, hu: Volume, reaches_sacrum: bool, outside_ras: Array) -> tuple[CentreLine, End, End]:
@@ -21,7 +28,7 @@ def close_ends(line: CentreLine, hu: Volume, reaches_sacrum: bool, outside_ras: 
     """
     in_body = np.flatnonzero(~_is_padding(line.points_ras, hu))
     if len(in_body) < ENDS.min_length_mm:
-        raise Refusal("The points lie in air, not in a spinal canal. Move them into the canal, or delete them.")
+        raise Refusal(IN_AIR)
     line, reach_mm = CentreLine(line.points_ras[in_body[0] : in_body[-1] + 1]), ENDS.edge_reach_mm
     longer_ras = line.extended(reach_mm, reach_mm).points_ras
     above_mm = _run_to_edge(longer_ras[reach_mm::-1], hu, outside_ras)

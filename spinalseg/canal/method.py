@@ -7,7 +7,7 @@ import numpy as np
 from spinalseg.canal.boosting import Pyramid
 from spinalseg.canal.detection import Detection, detect
 from spinalseg.canal.doubts import find_doubts
-from spinalseg.canal.ends import close_ends
+from spinalseg.canal.ends import close_ends, refuse_points_in_air
 from spinalseg.canal.features import VOXEL_MM
 from spinalseg.canal.sacrum import Sacrum
 from spinalseg.canal.settings import CANAL_SETTINGS
@@ -59,6 +59,7 @@ def follow_canal(
     """The paper's steps, and then the reading of the spine. Naming the levels needs no more than these."""
     with progress.step("Resampling", 0.05):
         coarse = regrid(scan.upright(), [VOXEL_MM] * 3, to_hu, progress)
+    refuse_points_in_air(clicks.inside_ras, coarse)
     with progress.step("Classifying", 0.2):
         detection = detect(coarse, model, clicks, progress)
     with progress.step("Walking", 0.45):
