@@ -143,7 +143,7 @@ def report(data, model_of, sheets):
             and scan.grid.spacing_mm.max() <= 3
         ):
             shrunk.append((case.name, shrunk_copy_change(scan, automatic.line, model)))
-        if case.name.startswith("errsm") and case.facts["contrast"] in ("T1w", "T2w") and automatic.line.length_mm > 55:
+        if case.name.startswith("errsm") and case.facts["contrast"] in ("T1w", "T2w"):
             gain = as_axial_slab(scan, automatic, model=model)[1]
             isotropic.append((case.name, area_of_c3(automatic), f"{gain:+.1%}"))
         if case.facts.get("label_kind") not in ("manual", "corrected"):

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from spinalseg.cord.edge import edge_offsets_mm
-from spinalseg.cord.ribbon import ANSWER_STEP_MM, FEATURE_COUNT, Ribbon
+from spinalseg.cord.ribbon import ANSWER_STEP_MM, FAR_SLICES_MM, FEATURE_COUNT, Ribbon
 from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.geometry.centreline import smoothed
 from spinalseg.geometry.tube import Tube, fit_radii
@@ -20,6 +20,7 @@ from spinalseg.progress import Progress, on_two_cores
 
 OUTLINE = CORD_SETTINGS.outline
 SECTIONS_AT_ONCE = 60
+REACH_MM = max(FAR_SLICES_MM) + 6  # How far along the cord the network looks, with the ribbon's blur.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +37,21 @@ class Outline:
 
 def read_edges(image: Volume, tube: Tube, network: Network, progress: Progress) -> Outline:
     """What the network makes of a tube that has a section in each of a run of the image's slices."""
-    ribbon = Ribbon.around(tube, image)
+    return Outline(tube, *_read_sections(image, tube, np.arange(len(tube.sections)), network, progress))
 
-    def read(rows: Array) -> Array:
-        return sigmoid(network.log_odds(ribbon.features(rows).reshape(-1, FEATURE_COUNT)))
 
-    rows = np.arange(len(tube.sections))
+def _read_sections(image: Volume, tube: Tube, rows: Array, network: Network, progress: Progress) -> tuple[Array, Array]:
+    """The distance to the edge and its vagueness [row, ray], for some of the tube's sections."""
+    reach = int(np.ceil(REACH_MM / image.grid.spacing_mm[2]))
+    first = max(rows[0] - reach, 0)
+    ribbon = Ribbon.around(tube[first : rows[-1] + reach + 1], image)
+
+    def read(some: Array) -> Array:
+        return sigmoid(network.log_odds(ribbon.features(some - first).reshape(-1, FEATURE_COUNT)))
+
     is_cord = np.concatenate(on_two_cores(read, np.array_split(rows, len(rows) // SECTIONS_AT_ONCE + 1), progress))
-    is_cord = is_cord.reshape(*tube.radii_mm.shape, -1)
-    return Outline(tube, (is_cord - 0.5).sum(-1) * ANSWER_STEP_MM, (is_cord * (1 - is_cord)).sum(-1) * ANSWER_STEP_MM)
+    is_cord = is_cord.reshape(len(rows), tube.radii_mm.shape[1], -1)
+    return (is_cord - 0.5).sum(-1) * ANSWER_STEP_MM, (is_cord * (1 - is_cord)).sum(-1) * ANSWER_STEP_MM
 
 
 def refine_outline(image: Volume, path: Tube, trust: Array, network: Network, progress: Progress) -> Outline:
@@ -56,14 +63,19 @@ def refine_outline(image: Volume, path: Tube, trust: Array, network: Network, pr
         radii_mm = fit_radii(radii_mm, weights, along, OUTLINE.stiffness_around, path.radii_mm, OUTLINE.path_weight)
         return Tube(tube.sections, radii_mm)
 
-    tube = path
+    # Each section settles by itself: a lesion takes more passes than the plain cord around it.
+    tube, is_moving = path, np.ones(len(trust), bool)
+    to_edge_mm, vagueness_mm = np.zeros((2, *path.radii_mm.shape))
     for _ in range(OUTLINE.max_passes):
         tube = tube.about(smoothed(tube.centroids_ras, CORD_SETTINGS.path.smoothing_mm / image.grid.spacing_mm[2]))
-        edges = read_edges(image, tube, network, progress)
-        sharpness = OUTLINE.sharp_edge_mm / np.maximum(edges.vagueness_mm, OUTLINE.sharp_edge_mm)
+        rows = np.flatnonzero(is_moving)
+        to_edge_mm[rows], vagueness_mm[rows] = _read_sections(image, tube, rows, network, progress)
+        sharpness = OUTLINE.sharp_edge_mm / np.maximum(vagueness_mm, OUTLINE.sharp_edge_mm)
         weights = trust[:, None] * sharpness**OUTLINE.weight_power
-        tube = fitted(tube, edges.to_edge_mm, weights, OUTLINE.stiffness_along)
-        if abs(tube.radii_mm - edges.tube.radii_mm).mean() < OUTLINE.settled_mm:
+        moved = fitted(tube, to_edge_mm * is_moving[:, None], weights, OUTLINE.stiffness_along)
+        steps_mm = (moved.radii_mm - tube.radii_mm) * is_moving[:, None]
+        tube, is_moving = Tube(tube.sections, tube.radii_mm + steps_mm), abs(steps_mm).mean(1) > OUTLINE.settled_mm
+        if not is_moving.any():
             break
     tube = fitted(tube, edge_offsets_mm(image, tube), weights, OUTLINE.last_stiffness_along)
-    return Outline(tube, edges.to_edge_mm, edges.vagueness_mm)
+    return Outline(tube, to_edge_mm, vagueness_mm)

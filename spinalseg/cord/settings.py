@@ -154,9 +154,9 @@ class OutlineSettings:
     """The refinement of the path's outline."""
 
     settled_mm: float = 0.06
-    """The outline has settled when a pass moves it less than this on average..."""
+    """A section has settled when a pass moves its outline less than this on average..."""
     max_passes: int = 6
-    """...which takes about three passes in thin slices, and up to this many in very thick ones."""
+    """...which takes about three passes in thin slices, and up to this many in thick ones or in a lesion."""
     sharp_edge_mm: float = 0.2
     """An edge that the network places this surely counts in full."""
     weight_power: float = 2.0
