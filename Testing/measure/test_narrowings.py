@@ -27,6 +27,19 @@ def test_each_narrowing_is_found_against_normal_references(heights_mm):
     assert [each.compression_percent for each in found] == pytest.approx([50] * len(found), abs=3)
 
 
+@pytest.mark.parametrize(
+    ("depths_mm", "listed_mm"),
+    [((1.8,) * 5, []), ((1.8, 1.8, 2.8, 1.8, 1.8), [0]), ((3.5,) * 5, [64, 32, 0, -32, -64])],
+    ids=["all alike", "one deeper", "all deep"],
+)
+def test_the_bony_canals_waist_in_each_vertebra_is_no_narrowing(depths_mm, listed_mm):
+    def half_depth_mm(z):
+        return 9 - sum(depth * waist(z, at, 12) for depth, at in zip(depths_mm, (64, 32, 0, -32, -64)))
+
+    canal = render(lambda x, y, z: 1 - np.hypot(x / 11, y / half_depth_mm(z)), (14, 14, 90), (0.7, 0.7, 1))
+    assert [each.s_mm for each in find_narrowings(measure_mask(canal))] == pytest.approx(listed_mm, abs=1)
+
+
 def test_a_long_narrowing_is_found_too():
     (found,) = find_narrowings(measure_mask(tube(deep_mm=lambda z: 8 - 3 * waist(z, 0, 28), **SLIM)))
     assert found.s_mm == pytest.approx(0, abs=2)
@@ -89,3 +102,9 @@ def test_a_compression_made_in_a_real_scan_is_listed(data, percent):
     found = find_narrowings(measure_mask(spinalseg.segment_cord(scan)))
     assert [each.s_mm for each in found] == pytest.approx([line.at(60)[2]] * bool(percent), abs=3)
     assert [each.compression_percent for each in found] == pytest.approx([percent] * bool(percent), abs=5)
+
+
+@pytest.mark.parametrize(("name", "levels"), [("hcc-006", []), ("radiogenomics-r01-001", ["T6-T7"])])
+def test_a_real_canal_lists_only_what_stands_out_from_its_waists(data, name, levels):
+    found = find_narrowings(measure_mask(spinalseg.segment_canal(data / f"ct/{name}/image.nii.gz")))
+    assert [each.level for each in found] == levels

@@ -24,6 +24,7 @@ from spinalseg.io.tables import write_table
 from spinalseg.results import Segmentation
 from spinalseg.spine.discs import as_points, describe_discs
 from spinalseg.structures import STRUCTURES
+from spinalseg.wording import listed
 
 Input = TypeVar("Input")
 
@@ -144,7 +145,7 @@ def export(arguments: Namespace) -> None:
 
     options = ExportOptions(**{each.name: getattr(arguments, each.name) for each in fields(ExportOptions)})
     done = export_on(arguments.mask, choose_stack(arguments.dicom, arguments.series), arguments.output, options)
-    _say(f"Wrote {' and '.join(done.names)} to {arguments.output}.", done.notices, done.doubts)
+    _say(f"Wrote {listed(done.names)} to {arguments.output}.", done.notices, done.doubts)
 
 
 def train(arguments: Namespace) -> None:

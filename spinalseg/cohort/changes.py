@@ -23,6 +23,7 @@ from spinalseg.measure.change import change_over
 from spinalseg.measure.visits import Pair, Visit, compare
 from spinalseg.progress import Progress
 from spinalseg.version import VERSION
+from spinalseg.wording import listed
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def _label(case: Case) -> str:
 
 def _doubts_about_labels(cases: list[Case]) -> list[str]:
     undated = list(dict.fromkeys(_label(case) for case in cases if not case.date))
-    doubts = [f"the date of {' and '.join(undated)} is missing, so there is no yearly rate"] * bool(undated)
+    doubts = [f"the date of {listed(undated)} is missing, so there is no yearly rate"] * bool(undated)
     if not undated and len({case.date for case in cases}) == 1:
         doubts.append("the visits have the same date, so there is no yearly rate")
     if np.ptp([int(case.is_dated_by_header) for case in cases]) and not undated:

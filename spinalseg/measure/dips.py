@@ -6,7 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from spinalseg.geometry.volume import Array
+from spinalseg.measure.levels import place_name
 from spinalseg.measure.profile import Profile
+from spinalseg.measure.waists import is_usual_waist
 from spinalseg.reliability import GOOD
 from spinalseg.structures import CANAL
 
@@ -22,6 +24,7 @@ NOISE_REACH_MM = 70
 SPREADS, ROUGHNESSES = 4.0, 3.5
 STEP_IN_VOXELS = 1.1  # The diameter of a mask of whole voxels steps by one for no reason.
 RECOVERED = 0.9
+DISCS_OF_THE_NECK = ("C2-", "C3-", "C4-", "C5-", "C6-", "C7-")
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,16 @@ def find_dips(profile: Profile, figure: str, usable: Array) -> list[Dip]:
         for row in candidates[np.argsort(smooth[candidates] / lower_shoulders[candidates])].tolist():
             if any(dip.rows.start <= row < dip.rows.stop or abs(dip.row - row) <= SAME_SITE_MM for dip in dips):
                 continue
+            if _has_waists(profile, row) and is_usual_waist(smooth, row, depths[row]):
+                continue
             if depths[row] > _noise(profile, figure, values, depths, row, least[row], is_inner):
                 dips.append(Dip(row, figure, _extent(smooth, row, lower_shoulders[row], reach_mm)))
     return dips
+
+
+def _has_waists(profile: Profile, row: int) -> bool:
+    """Whether this is bony canal with deep waists. The neck's are slight, and it often narrows at several levels."""
+    return (profile.structure or CANAL) is CANAL and not place_name(profile, row).startswith(DISCS_OF_THE_NECK)
 
 
 def _depths(values: Array, smooth: Array, reach_mm: int) -> tuple[Array, Array]:

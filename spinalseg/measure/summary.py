@@ -7,6 +7,7 @@ from spinalseg.measure.narrowing import Narrowing, smallest_section
 from spinalseg.measure.profile import Profile
 from spinalseg.reliability import GOOD
 from spinalseg.spine.discs import GUESS_MARK
+from spinalseg.wording import listed
 
 CLEARLY_LESS = 0.85
 THICK_SLICE_MM = 3.5
@@ -32,7 +33,7 @@ def summary(profile: Profile, narrowings: Sequence[Narrowing]) -> str:
     )
     if others:
         places = dict.fromkeys(where(profile, round(each.distance_mm)) for each in others)
-        sentence += f"; it narrows less {' and '.join(places)}"
+        sentence += f"; it narrows less {listed(places)}"
     is_tighter_elsewhere = profile["diameter_ap_mm"][smallest] < CLEARLY_LESS * deepest.diameter_ap_mm
     if is_tighter_elsewhere and place_name(profile, smallest) != deepest.level:
         sentence += f"; its smallest diameter is {_diameter(profile, smallest)}, {where(profile, smallest)}"

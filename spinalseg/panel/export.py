@@ -12,6 +12,7 @@ from spinalseg.panel.runner import Runner
 from spinalseg.panel.selection import Selection
 from spinalseg.progress import ProgressCallback
 from spinalseg.scene.jobs import dicom_files, on_series
+from spinalseg.wording import listed
 
 
 class ExportSection:
@@ -24,7 +25,7 @@ class ExportSection:
     def _on_export(self) -> None:
         if done := self._runner.run(self._export):
             wrote = _("Wrote {names} to {path}.").format(
-                names=" and ".join(done.names), path=self._ui.exportFileChoice.currentPath
+                names=listed(done.names), path=self._ui.exportFileChoice.currentPath
             )
             warning = _("It has doubts, which the file's description lists.")
             self._runner.say(" ".join([wrote, *[warning] * bool(done.doubts), *done.notices]))

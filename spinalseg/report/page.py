@@ -209,7 +209,7 @@ def _narrowing_table(findings: Sequence[Finding]) -> str:
         "Less <br>by, %": [_number(each.area_reduction_percent, 0, each.area_reliability) for each in listed],
         "Doubt": ["●" * bool(each.doubts) for each in listed],
     }
-    return _table(columns) + f"<p>And {len(found) - len(listed)} lesser ones.</p>" * (len(found) > len(listed))
+    return _table(columns) + f"<p>Lesser ones left out: {len(found) - len(listed)}.</p>" * (len(found) > len(listed))
 
 
 def _doubts(findings: Sequence[Finding]) -> list[str]:

@@ -18,6 +18,7 @@ from spinalseg.spine.chain import Link, best_chain
 from spinalseg.spine.discs import Disc
 from spinalseg.spine.reader import RowScores, score_rows
 from spinalseg.spine.strips import ROW_MM, Strips, rows_at, straighten
+from spinalseg.wording import listed
 
 CT_VOXEL_MM = 2.0
 MR_VOXEL_MM = (1.0, 1.0, 2.0)
@@ -69,7 +70,7 @@ class Reading:
     def notices(self) -> list[str]:
         """Of an extra or a missing vertebra."""
         odd = [disc.name for disc in self.discs if (disc.above, disc.below) in VARIANT_DISCS]
-        return [f"This spine seems to have an extra or a missing vertebra, and so {' and '.join(odd)}."] if odd else []
+        return [f"This spine seems to have an extra or a missing vertebra, and so {listed(odd)}."] if odd else []
 
     def rows_of(self, contents: Contents) -> Array:
         """The line's points that hold these contents. They follow each other."""
