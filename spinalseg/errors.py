@@ -1,9 +1,6 @@
 """The two ways in which a run ends without a result."""
 
 from collections.abc import Mapping
-from typing import TypeVar
-
-Choice = TypeVar("Choice")
 
 
 class Refusal(ValueError):
@@ -52,7 +49,7 @@ class Cancelled(Exception):
     """
 
 
-def one_of(choices: Mapping[str, Choice], name: object, kind: str) -> Choice:
+def one_of[Choice](choices: Mapping[str, Choice], name: object, kind: str) -> Choice:
     """The choice of that name, or a refusal that lists the right ones."""
     if not isinstance(name, str) or name not in choices:
         listed = " or ".join(f'"{each}"' for each in choices)

@@ -106,7 +106,7 @@ def _has_flat_regions(rows: Array) -> bool:
     if not len(values) or (steps == 0).mean() < 0.5 or (values % 1).any():
         return False
     kinds = len(np.unique(values))
-    return kinds <= 2 or (kinds < MAX_LABELS and (steps == 1).sum() < 0.5 * (steps > 0).sum())
+    return kinds <= 2 or (kinds < MAX_LABELS and bool((steps == 1).sum() < 0.5 * (steps > 0).sum()))
 
 
 def _label_map() -> Refusal:

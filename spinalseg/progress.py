@@ -4,10 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
-
-Part = TypeVar("Part")
-Answer = TypeVar("Answer")
 
 ProgressCallback = Callable[[str, float], None]
 """Takes the step's name and the share of the run that is done. It may raise to stop the run."""
@@ -40,7 +36,9 @@ class Progress:
         self.tick()
 
 
-def on_two_cores(work: Callable[[Part], Answer], parts: Sequence[Part], progress: Progress) -> list[Answer]:
+def on_two_cores[Part, Answer](
+    work: Callable[[Part], Answer], parts: Sequence[Part], progress: Progress
+) -> list[Answer]:
     """For array work, which frees the interpreter. Progress is reported from the calling thread only."""
     if len(parts) < 2:
         return [work(part) for part in parts]

@@ -1,6 +1,5 @@
 import csv
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import spinalseg
 from spinalseg.geometry.volume import binary
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
+HOST = [CHECKOUT / ".venv-slicer/bin/python", CHECKOUT / "Testing/slicer-host"]
 BATCH_MODE = [*HOST, "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
 LABELS = sorted(CHECKOUT.glob("Labels/*.json"))
 DATA = Path(os.environ.get("SPINALSEG_DATA", CHECKOUT.parent / "shared" / "data"))

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, fields, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 
 from spinalseg import api
 from spinalseg.api import read_volume
@@ -25,8 +24,6 @@ from spinalseg.results import Segmentation
 from spinalseg.spine.discs import as_points, describe_discs
 from spinalseg.structures import STRUCTURES
 from spinalseg.wording import listed
-
-Input = TypeVar("Input")
 
 
 def demo(arguments: Namespace) -> None:
@@ -186,7 +183,7 @@ def _scan(arguments: Namespace, steps: str) -> Volume:
     return scan
 
 
-def _read_while_importing(read: Callable[..., Input], path: Path, *options: object, steps: str) -> Input:
+def _read_while_importing[Input](read: Callable[..., Input], path: Path, *options: object, steps: str) -> Input:
     """Reads on the second core, while this one imports the module of the steps that come next.
 
     DICOM is read by Python code, which could not run beside an import.

@@ -15,11 +15,9 @@ from concurrent.futures import (
 )
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TypeVar
 
 from spinalseg.errors import Refusal
 
-Task = TypeVar("Task")
 _POLL_SECONDS = 1.0
 _THREAD_LIMITS = (
     "OPENBLAS_NUM_THREADS",
@@ -29,7 +27,7 @@ _THREAD_LIMITS = (
 )
 
 
-def run_all(
+def run_all[Task](
     work: Callable[[Task], None], tasks: Iterable[Task], jobs: int, scheduler: str | None
 ) -> Iterator[tuple[Task, BaseException | None]]:
     """Yields each task as it ends, with what killed its worker, if anything did. With no jobs, they run here."""
@@ -45,7 +43,7 @@ def run_all(
             yield task, None
 
 
-def _on_lanes(
+def _on_lanes[Task](
     work: Callable[[Task], None],
     tasks: Iterable[Task],
     new_lane: Callable[[], Executor],

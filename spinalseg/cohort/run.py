@@ -8,7 +8,7 @@ from pathlib import Path
 from spinalseg.cohort import tables
 from spinalseg.cohort.changes import find_series, run_series
 from spinalseg.cohort.discover import find_cohort
-from spinalseg.cohort.executors import Task, run_all
+from spinalseg.cohort.executors import run_all
 from spinalseg.cohort.marks import read_marks, reviewed_cases
 from spinalseg.cohort.review import SHEET, write_review
 from spinalseg.cohort.store import Batch, CaseFolder, Outcome, Settings
@@ -133,7 +133,7 @@ def publish(
     write_review(batch)
 
 
-def _run(
+def _run[Task](
     work: Callable[[Task], None],
     tasks: Sequence[Task],
     kind: str,

@@ -118,7 +118,7 @@ def _shown_instead(reading: Reading | None, rows: Array) -> str:
     if reading is None:
         return SHOWN_INSTEAD[Contents.NO_SPINE]
     lengths_mm = np.bincount(reading.contents[rows], minlength=len(Contents))
-    lengths_mm[Contents.NO_SPINE] = min(EXTENT.min_cord_mm, lengths_mm[Contents.NO_SPINE])
+    lengths_mm[Contents.NO_SPINE] = min(EXTENT.min_cord_mm, int(lengths_mm[Contents.NO_SPINE]))
     most = Contents(int(lengths_mm.argmax()))
     return SHOWN_INSTEAD.get(most, "too little of one, or too faintly, to be sure")
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count, product
 from string import ascii_lowercase
-from typing import TypeVar
 
 import numpy as np
 import pydicom
@@ -24,8 +23,6 @@ SAME_POSITION_MM = 0.02
 POSITION_TOLERANCE = 0.1  # Of the distance between slices; scanners round their positions.
 SAME_PIXEL_SIZE = 1e-3
 SLAB_GAP = 1.5  # Times the distance between slices.
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +130,7 @@ def find_stacks(frames: Iterable[Frame]) -> tuple[list[Stack], list[PassedOver]]
     return _with_picks(by_series), passed
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     """The items with equal keys together, in the order in which each key first appears."""
     groups = defaultdict(list)
     for item in items:

@@ -53,9 +53,7 @@ def change_over(first: Visit, pairs: Sequence[Pair], within: Array | None = None
     length_mm = float(np.mean([each.sum() for each in weights]))
     if length_mm < MIN_STRETCH_MM:
         raise too_little_shared()
-    means = np.array(
-        [(pair.first_mm2 @ each, pair.later_mm2 @ each) / each.sum() for pair, each in zip(pairs, weights)]
-    )
+    means = np.array([np.average([pair.first_mm2, pair.later_mm2], 1, each) for pair, each in zip(pairs, weights)])
     areas_mm2 = means[:, 0].mean() * np.array([1, *(means[:, 1] / means[:, 0])])
     doubts = _doubts_along(first, pairs[0].first_mm[weights[0] > 0])
     for pair, each in zip(pairs, weights):

@@ -79,7 +79,8 @@ def _first_guess(fixed: _Visit, moving: _Visit) -> Array:
         b / (np.linalg.norm(b, axis=1, keepdims=True) + 1e-6)
     ).T
     shifts = np.arange(1 - len(a), len(b))
-    shift = shifts[np.argmax([products.diagonal(s).sum() / np.sqrt(len(products.diagonal(s)) + 20) for s in shifts])]
+    matches = [products.diagonal(each).sum() / np.sqrt(len(products.diagonal(each)) + 20) for each in shifts]
+    shift = int(shifts[np.argmax(matches)])
     here = np.arange(max(0, -shift), min(len(a), len(b) - shift))
     arms = [
         Sections.across(visit.line)[at]

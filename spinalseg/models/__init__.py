@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +22,6 @@ FORMAT = 2  # Version 1 lacks the seed and the cases, and is otherwise the same.
 MAX_UNPACKED_BYTES = 200e6
 SPINE = "spine"  # The kind of model that serves every structure.
 
-Model = TypeVar("Model")
 ModelPaths = PathLike | Sequence[PathLike] | None
 """Files from `spinalseg train`. Each takes the place of the shipped model of its own kind."""
 
@@ -62,7 +61,7 @@ class ModelFile:
         """As a result's record gives it."""
         return {"file": self.path.name, "sha256": self.sha256}
 
-    def build(self, from_arrays: Callable[[Mapping[str, Array]], Model]) -> Model:
+    def build[Model](self, from_arrays: Callable[[Mapping[str, Array]], Model]) -> Model:
         """The model that `from_arrays` makes of the file. If the arrays do not fit it, the file is refused."""
         with _damage_refused(self.path):
             return from_arrays(self.arrays)

@@ -3,15 +3,13 @@
 import logging
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
 
 from spinalseg.errors import Cancelled, Refusal
 from spinalseg.progress import ProgressCallback
-
-Result = TypeVar("Result")
 
 
 class Runner:
@@ -35,7 +33,7 @@ class Runner:
         """Until the next run that succeeds."""
         self._ui.statusLabel.text, self._is_complaining = text, True
 
-    def run(self, work: Callable[[ProgressCallback], Result], live: bool = False) -> Result | None:
+    def run[Result](self, work: Callable[[ProgressCallback], Result], live: bool = False) -> Result | None:
         """None if it did not finish. A `live` run follows the mouse, so it opens no dialog and takes no events."""
         if self.is_busy:
             return None

@@ -41,7 +41,7 @@ def require_canal(reading: Reading | None) -> Reading:
 
 def along_canal(reading: Reading, scan: Grid, inside_ras: Array) -> Stretch:
     """All the canal below the foramen magnum, and any more that the user's points lie in."""
-    rows = np.flatnonzero(reading.contents > Contents.BRAIN_STEM)
+    rows = np.flatnonzero(reading.contents > Contents.BRAIN_STEM).tolist()
     seeds_mm = [reading.line.locate(point)[0] for point in inside_ras]
     last_row = len(reading.contents) - 1
     is_below_skull = rows[0] > 0 and reading.contents[rows[0] - 1] == Contents.BRAIN_STEM

@@ -138,7 +138,7 @@ def _warped_offsets(shape: Array, scale: float, rng: np.random.Generator) -> Arr
     turn = Rotation.from_euler(
         "xyz", np.clip(rng.normal(0, (11, 13, 11)) * strength, -42, 42), degrees=True
     ).as_matrix()
-    stretch = rng.uniform(0.9, 1.1, 3) * (rng.choice([-1, 1]), 1, 1) / scale
+    stretch = rng.uniform(0.9, 1.1, 3) * (int(rng.choice([-1, 1])), 1, 1) / scale
     return (offsets * stretch) @ turn.T
 
 

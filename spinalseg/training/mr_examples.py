@@ -119,7 +119,7 @@ def with_surface_lesion(example: Example, rng: np.random.Generator) -> Example:
 
 def tilted(example: Example, rng: np.random.Generator) -> Example:
     """As if the cord ran up to 42 degrees more steeply through the slices. Whole-pixel shifts add no blur."""
-    spacing_mm, axis = example.image.grid.spacing_mm, rng.choice([0, 1], p=[0.2, 0.8])
+    spacing_mm, axis = example.image.grid.spacing_mm, int(rng.choice([0, 1], p=[0.2, 0.8]))
     count, width = example.image.grid.shape[2], example.image.grid.shape[axis]
     slope = rng.uniform(-0.9, 0.9) * min(1, 3 / spacing_mm[2])
     spacing_mm[axis] *= np.hypot(1, slope)

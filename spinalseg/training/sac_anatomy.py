@@ -235,7 +235,7 @@ class _Drawing:
     def draw_contents(self) -> None:
         """The cord, which a narrowing squeezes, and the roots, which sink to the back and crowd out the fluid."""
         rng, is_inside = self.rng, self.in_sac_mm > 0
-        roots_share = rng.uniform(0, 0.06) + 0 * self.z
+        roots_share: Array = rng.uniform(0, 0.06) + 0 * self.z
         if self.region.has_cord:
             size = 1 + 0 * self.z
             if self.region is CHEST and rng.random() < 0.45:

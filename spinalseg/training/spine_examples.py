@@ -51,7 +51,7 @@ def locator_example(source: Source, cells: tuple[int, int, int], rng: np.random.
     view = random_view(source, True, rng)
     pixels = (cells[0], cells[1] * locator.CELL_PX, cells[2] * locator.CELL_PX)
     tilts_deg = np.clip(rng.normal(0, np.array([12, 6, 6]) * rng.choice([1, 1, 2.5])), (-48, -42, -25), (48, 42, 25))
-    sizes = _random_size(rng) * np.exp(rng.normal(0, 0.06, 3)) * (rng.choice([-1, 1]), 1, 1)
+    sizes = _random_size(rng) * np.exp(rng.normal(0, 0.06, 3)) * (int(rng.choice([-1, 1])), 1, 1)
     axes_mm = Rotation.from_euler("xyz", tilts_deg, degrees=True).as_matrix() * locator.SPACING_MM / sizes
     axes_mm = axes_mm[:, [2, 0, 1]]
     grid = source.images[0].grid
