@@ -13,6 +13,7 @@ from spinalseg.geometry.volume import binary
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOST = [CHECKOUT / ".venv-slicer/bin/python", CHECKOUT / "Testing/slicer-host"]
 BATCH_MODE = [*HOST, "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
+FOLDS = CHECKOUT / "Testing/accuracy/folds"
 LABELS = sorted(CHECKOUT.glob("Labels/*.json"))
 DATA = Path(os.environ.get("SPINALSEG_DATA", CHECKOUT.parent / "shared" / "data"))
 
