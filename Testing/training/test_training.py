@@ -10,7 +10,7 @@ from spinalseg.api.training import RECIPES
 from spinalseg.phantoms import CtPhantom, MrPhantom
 from spinalseg.training.cases import list_cases, training_cases
 from support.cases import lay_out
-from support.checks import LABELS
+from support.checks import FOLDS, LABELS
 
 
 def test_the_canal_trains_the_same_twice_and_works(console, ct):
@@ -63,6 +63,13 @@ def test_no_left_out_subject_or_forbidden_case_is_trained_on(data, kind, fold):
     assert left_out
     assert not left_out & {case.facts["subject"] for case in trained}
     assert all(case.facts["train_ok"] for case in trained)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDS.glob("*.npz")), ids=lambda path: path.stem)
+def test_each_kept_fold_learned_from_none_of_the_people_that_it_scores(data, path):
+    kind, fold = path.stem[:-1], int(path.stem[-1])
+    allowed = [f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, fold, LABELS)]
+    assert set() < set(models.ModelFile.read(path).cases) <= set(allowed)
 
 
 def test_a_folder_without_cases_is_refused(console):
