@@ -28,7 +28,7 @@ LEAST_PROBABILITY = 0.003  # No single row can rule a name out.
 SURE_NAME_MARGIN, SURE_PLACE_MARGIN = 4.0, 1.0
 RULED_OUT_MARGIN = 10.0
 SAME_PLACE_ROWS = 3
-FULL_DISC_ROWS = 2.0  # Of summed probability. A plain disc has about 2.7.
+FULL_DISC_ROWS = 2.25  # Of summed probability: three quarters of a plain L5-S1. The sacrum's own reached 2.0.
 VISIBLE_PROBABILITY = 0.25
 
 
