@@ -43,6 +43,12 @@ def test_the_wall_is_right_and_only_hard_stretches_are_doubted(options, reason, 
     assert {doubt.reason for doubt in result.doubts} == reasons_at(result, 0) == {reason} - {None}
 
 
+def test_a_foramen_at_the_scans_edge_does_not_widen_the_last_slices():
+    phantom = CtPhantom(scale=0.6).render()
+    areas = spinalseg.segment_canal(phantom.scan).mask(soft=True).voxels.sum((0, 1))
+    assert areas == pytest.approx(phantom.truth.voxels.sum((0, 1)), rel=0.15)
+
+
 def test_the_papers_own_result_is_the_walkers_mask_and_is_doubted_as_such():
     phantom = CtPhantom(size_mm=(110, 130, 110), cortex_hu=350, marrow_hu=90).render()
     walked = spinalseg.segment_canal(phantom.scan, refine=False)

@@ -20,7 +20,8 @@ def find_doubts(wall: Wall, hu: Volume, support: Array, top: End, bottom: End) -
     below_skull_mm = line.distances_mm if top is End.SKULL else np.full(len(support), np.inf)
     is_bridged = support < DOUBTS.bridged_support
     needed_support = np.where(_walk_confirms(wall), DOUBTS.confirmed_support, DOUBTS.sure_support)
-    is_unsure = ~is_bridged & (support < needed_support) & (below_skull_mm > DOUBTS.skull_fade_mm)
+    has_other_cause = is_bridged | wall.rays.has_contrast | (below_skull_mm <= DOUBTS.skull_fade_mm)
+    is_unsure = (support < needed_support) & ~has_other_cause
     bone_share = ndimage.maximum_filter(wall.is_on_bone, DOUBTS.bone_within, mode=("reflect", "wrap")).mean(1)
     return [
         *doubts_where(is_bridged, line, "bridged gap", DOUBTS.min_weak_mm),

@@ -268,11 +268,11 @@ class DoubtSettings:
 
     bridged_support: float = 0.35
     """Under this, the classifier saw no canal."""
-    sure_support: float = 0.78
+    sure_support: float = 0.9
     """Under this, it is unsure, and the wall counts as weak..."""
     confirmed_support: float = 0.5
     """...or under this where the walk confirms the wall, since thin bone or a small canal lowers the support too."""
-    confirming_share: float = 0.9
+    confirming_share: float = 0.95
     """The walk confirms the wall if this share of the bone that the rays found lies near the walk's own wall..."""
     near_walk_mm: float = 3.0
     """...within this distance."""

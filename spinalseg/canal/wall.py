@@ -69,7 +69,7 @@ def _fit(evidence: Evidence, line: CentreLine, progress: Progress) -> Wall:
     sections = Sections.across(line, evidence.right_ras)
     rays = cast_rays(evidence.hu, sections, progress)
     walked_mm = _walked_mm(evidence.walked, sections)
-    expected_mm, usual_mm = _expected_mm(walked_mm, rays.has_contrast)
+    expected_mm, usual_mm = _expected_mm(walked_mm, rays.has_contrast, evidence.hu.grid.contains(line.points_ras))
     least_mm, most_mm = limits_from_clicks(evidence.clicks, sections, BONE.rays)
     bone_mm = np.where((rays.bone_mm >= least_mm) & (rays.bone_mm <= most_mm), rays.bone_mm, np.nan)
 
@@ -88,14 +88,29 @@ def _walked_mm(walked: Volume, sections: Sections) -> Array:
     return half_probability_mm(walked.sample(sections.ray_points(steps_mm)), WALL.walk_step_mm)
 
 
-def _expected_mm(walked_mm: Array, has_contrast: Array) -> tuple[Array, Array]:
+def _expected_mm(walked_mm: Array, has_contrast: Array, is_in_scan: Array) -> tuple[Array, Array]:
     """Where the walk expects the wall on each ray, and where it usually has it in that direction."""
     steady_mm = ndimage.median_filter(walked_mm, (WALL.walk_length_mm, 1), mode="reflect")
-    steady_mm = ndimage.gaussian_filter(steady_mm, WALL.walk_smoothing_steps, mode=ALONG_AROUND)
+    steady_mm = ndimage.gaussian_filter(
+        steady_mm[_rows_clear_of_edges(is_in_scan)], WALL.walk_smoothing_steps, mode=ALONG_AROUND
+    )
     usual_mm = np.quantile(walked_mm, WALL.usual_quantile, axis=0)
     expected_mm = usual_mm + np.clip(steady_mm - usual_mm, *WALL.walk_range_mm)
     least_mm = WALL.contrast_radius_mm * has_contrast[:, None]
     return np.maximum(expected_mm + WALL.walk_inset_mm, least_mm), np.maximum(usual_mm + WALL.walk_inset_mm, least_mm)
+
+
+def _rows_clear_of_edges(is_in_scan: Array) -> Array:
+    """For each section, the nearest whose median lies wholly in the scan.
+
+    A foramen at the scan's edge has no bone beyond it, so a median that the edge cuts short would keep its bulge.
+    """
+    rows, inside, half = np.arange(len(is_in_scan)), np.flatnonzero(is_in_scan), WALL.walk_length_mm // 2
+    if len(inside) < WALL.walk_length_mm:
+        return rows
+    first = 0 if is_in_scan[0] else inside[0] + half
+    last = rows[-1] if is_in_scan[-1] else inside[-1] - half
+    return np.clip(rows, first, last)
 
 
 def _is_wall(bone_mm: Array, usual_mm: Array) -> Array:
