@@ -8,6 +8,7 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling at every start would swell the baselines most.
     data = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
