@@ -3,6 +3,8 @@
 import sys
 import time
 from dataclasses import replace
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 from skimage.segmentation import random_walker
@@ -110,12 +112,12 @@ def live_updates(image, seeds):
         "",
         "",
     )
-    line, places_mm = spinalseg.segment_cord(image).line, iter([180, 215] * 3)
+    line = spinalseg.segment_cord(image).line
 
-    def drag_far():
+    def drag_to(places_mm):
         drag_seed(line.at(next(places_mm)) - panel.points.GetNthControlPointPosition(1))
 
-    yield "The same into another block of slices", f"{seconds(drag_far, 5):.2f} s", "", ""
+    yield "The same by 100 mm along the cord", f"{seconds(partial(drag_to, cycle([115, 215])), 5):.2f} s", "", ""
 
 
 def over_floor(verb, image):

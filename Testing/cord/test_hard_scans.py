@@ -166,6 +166,16 @@ def test_moving_a_seed_reuses_the_energy(mr, monkeypatch):
     assert 0 <= sum(rows) - first < 0.1 * first
 
 
+def test_dragging_a_seed_along_the_cord_runs_no_network_and_changes_no_slice_that_stays(mr, monkeypatch):
+    session, line = spinalseg.CordSession(mr.scan), mr.line
+    short = session.segment(line.at([5, 25])).mask(True).upright().voxels
+    monkeypatch.delattr(Network, "log_odds")
+    long = session.segment(line.at([5, line.length_mm - 5])).mask(True).upright().voxels
+    shared = np.flatnonzero(short.any((0, 1)))[2:-2]
+    assert long.sum() > 2 * short.sum()
+    assert long[..., shared] == pytest.approx(short[..., shared], abs=1e-3)
+
+
 def test_an_area_far_from_its_neighbours_is_doubted():
     _, result = segmented({"squeezes": ((0, 4),)})
     assert "shape at the model's limit" in reasons_at(result, 0)

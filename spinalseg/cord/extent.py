@@ -77,13 +77,10 @@ def between_seeds(reading: Reading, seeds: Seeds) -> Extent:
     return Extent(np.where(is_cut[:, None], cord.ends_ras, outer_ras), (upper, lower), (is_cut[0], is_cut[1]))
 
 
-def in_whole_blocks(ends_ras: Array, reading: Reading, stack: Stack) -> Array:
-    """Points in the slices where the ends' blocks begin and end, but no further out than the cord runs."""
-    block = max(round(EXTENT.block_mm / stack.fine.grid.spacing_mm[2]), 1)
+def outermost_ends(ends_ras: Array, reading: Reading, stack: Stack) -> Array:
+    """Points in the first and the last slice of the whole cord, or in those of these ends if they lie further out."""
     (first, last), (top, tip) = (stack.fine_slices(each) for each in (ends_ras, whole_cord(reading).ends_ras))
-    first = min(first, max(first // block * block, top))
-    last = max(last, min(-(-last // block) * block, tip))
-    return stack.fine.grid.to_ras([(0, 0, first), (0, 0, last)])
+    return stack.fine.grid.to_ras([(0, 0, min(first, top)), (0, 0, max(last, tip))])
 
 
 def tapered(tube: Tube, canal: CentreLine) -> Tube:

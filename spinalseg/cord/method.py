@@ -9,7 +9,7 @@ import numpy as np
 from spinalseg.cord.artefacts import Artefacts
 from spinalseg.cord.doubts import find_doubts
 from spinalseg.cord.energy import learned_energy
-from spinalseg.cord.extent import Extent, between_seeds, in_whole_blocks, require_cord, tapered, whole_cord
+from spinalseg.cord.extent import Extent, between_seeds, outermost_ends, require_cord, tapered, whole_cord
 from spinalseg.cord.model import CordModel
 from spinalseg.cord.outline import Outline, read_edges, refine_outline
 from spinalseg.cord.paper_energy import paper_energy
@@ -95,11 +95,11 @@ class Tracer:
     def _trace_learned(
         self, reading: Reading, extent: Extent, seeds_ras: Array, refine: bool, progress: Progress
     ) -> Traced:
-        """Traces on to whole blocks of slices beyond the ends, and without the seeds unless they change the path.
+        """Traces the whole cord, and without the seeds unless they change the path.
 
-        So the result does not hang on the clicks, and a seed that moves within its block needs no new search.
+        So the result does not hang on the clicks, and a seed that is dragged along the cord needs no new search.
         """
-        ends_ras = in_whole_blocks(extent.ends_ras, reading, self.stack)
+        ends_ras = outermost_ends(extent.ends_ras, reading, self.stack)
         span = Span.along(reading.line, ends_ras, seeds_ras, self.stack)
         key = reading, tuple(self.stack.fine_slices(ends_ras)), refine
         if self._last is None or self._last[0] != key:

@@ -39,8 +39,6 @@ class ExtentSettings:
     """The same for an end that has no visible cause."""
     same_end_mm: float = 4.0
     """A seed this near the top or the tip counts as being there."""
-    block_mm: float = 32.0
-    """The path runs on past the seeds to a multiple of this length, so that dragging one seldom moves its ends."""
     taper_mm: float = 20.0
     """Roots hide this much of the conus."""
     max_drift_mm: float = 1.5
