@@ -1,12 +1,17 @@
 """Named steps: reported to the caller, and timed for the record."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+
+from spinalseg.errors import Cancelled
 
 ProgressCallback = Callable[[str, float], None]
 """Takes the step's name and the share of the run that is done. It may raise to stop the run."""
+
+TICK_SECONDS = 0.05
 
 
 class Progress:
@@ -50,3 +55,28 @@ def on_two_cores[Part, Answer](
     finally:
         pool.shutdown(cancel_futures=True)  # So Cancel never waits for the queue.
     return answers
+
+
+@contextmanager
+def meanwhile[Answer](work: Callable[[ProgressCallback], Answer]) -> Iterator[Callable[[Progress], Answer]]:
+    """Runs the work on the second core during the block, which gets a function that waits for the answer.
+
+    If the block is left before that, the work stops at its next report of progress.
+    """
+    has_left = threading.Event()
+
+    def stop_if_left(step: str, done: float) -> None:
+        if has_left.is_set():
+            raise Cancelled
+
+    def answer(progress: Progress) -> Answer:
+        while not wait([running], TICK_SECONDS).done:
+            progress.tick()
+        return running.result()
+
+    with ThreadPoolExecutor(1) as second_core:
+        running = second_core.submit(work, stop_if_left)
+        try:
+            yield answer
+        finally:
+            has_left.set()

@@ -54,6 +54,15 @@ def test_the_toolboxs_columns(console):
         assert (float(row["MEAN(area)"]), float(row["SUM(length)"])) == pytest.approx((75.4, 20), rel=0.01)
 
 
+def test_the_program_does_not_run_the_parts_of_numpy_that_only_scipy_names(mr, tmp_path):
+    write_volume(mr.scan, scan := tmp_path / "scan.nii")
+    command = [sys.executable, "-Ximporttime", "-m", "spinalseg", "sac", scan, "-o", tmp_path / "mask.nii"]
+    imported = subprocess.run(command, cwd=CHECKOUT, check=True, capture_output=True, text=True).stderr
+    assert "scipy.ndimage" in imported
+    assert "numpy.testing." not in imported
+    assert "numpy.f2py." not in imported
+
+
 def test_segmenting_the_cord_imports_nothing_that_slicer_lacks():
     script = (
         "import sys, spinalseg, spinalseg.cli.commands, spinalseg.cohort.run; "

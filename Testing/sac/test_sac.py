@@ -1,6 +1,7 @@
 """The dural sac on phantoms with known walls, on invented spines, and on a few real scans."""
 
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,20 @@ def test_points_push_and_pull_the_wall(mr):
     inner, outer = mr.line.at([15, 45]) + np.outer((9.5, 11.5), (1, 0, 0))
     sac = spinalseg.segment_sac(mr.scan, Points.of([inner, outer], ("outside", "inside")))
     assert (sac.fractions.sample(np.array([inner, outer]), 0) > 0.5).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("last_step", ["Classifying", "Segmenting the cord"])
+def test_cancelling_stops_the_cord_on_the_other_core(mr, last_step):
+    before, callers = threading.active_count(), set()
+
+    def cancel(step, done):
+        callers.add(threading.current_thread())
+        if step == last_step:
+            raise spinalseg.Cancelled
+
+    with pytest.raises(spinalseg.Cancelled):
+        spinalseg.segment_sac(mr.scan, progress=cancel)
+    assert (callers, threading.active_count()) == ({threading.current_thread()}, before)
 
 
 def test_dark_fluid_a_ct_and_no_spine_are_refused_with_their_causes(ct):

@@ -6,13 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from spinalseg.api.canal import segment_canal
 from spinalseg.api.cord import CordSession
 from spinalseg.api.inputs import Discs, Image, load_mask, load_volume
 from spinalseg.api.measuring import measure_mask
-from spinalseg.api.sac import around_cord, cord_in, sac_in
+from spinalseg.api.sac import sac_with_cord
 from spinalseg.errors import Refusal
 from spinalseg.geometry.volume import Volume
 from spinalseg.intensities import is_ct
@@ -81,13 +79,12 @@ def _of_mr(scan: Volume, model: ModelPaths, progress: ProgressCallback | None) -
     """The sac and the cord, or the one that there is. If the sac is missing, a notice says why."""
     session = CordSession(scan, model=Models(model, (SAC.key, CORD.key, SPINE)), progress=progress)
     try:
-        sac = sac_in(session, None, progress)
+        sac = sac_with_cord(session, None, progress)
     except Refusal as no_sac:
         with suppress(Refusal):
             return [session.segment(progress=progress)], [str(no_sac)]
         raise
-    cord = cord_in(session, np.empty((0, 3)), progress)
-    return [around_cord(sac, cord.fractions), cord] if cord else [sac], []
+    return [sac, sac.cord] if sac.cord else [sac], []
 
 
 def report_on_masks(

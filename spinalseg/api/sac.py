@@ -1,6 +1,8 @@
 """Segments the dural sac."""
 
 from dataclasses import asdict, replace
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from spinalseg.geometry.pieces import holding, in_one_piece
 from spinalseg.geometry.points import require_in_image
 from spinalseg.geometry.volume import Array, Volume
 from spinalseg.models import SPINE, ModelPaths, Models
-from spinalseg.progress import Progress, ProgressCallback
+from spinalseg.progress import Progress, ProgressCallback, meanwhile
 from spinalseg.reliability import Reliability
 from spinalseg.results import AnnotatedMask, CordInside, Segmentation
 from spinalseg.sac.settings import SAC_SETTINGS
@@ -61,18 +63,27 @@ def segment_sac(
     True
     """
     points, files = load_points(seeds), Models(model, (SAC.key, CORD.key, SPINE))
-    session, steps = CordSession(image, model=files, series=series, progress=progress), Progress(progress)
-    sac = sac_in(session, points, progress)
-    with steps.step("Segmenting the cord", 0.7):
-        cord = cord_in(session, points.clicks.inside_ras, steps.pulse)
+    sac = sac_with_cord(CordSession(image, model=files, series=series, progress=progress), points, progress)
+    return replace(sac, cord_inside=cord_inside(sac.cord.annotated)) if sac.cord else sac
+
+
+def sac_with_cord(session: CordSession, seeds: Seeds | None, progress: ProgressCallback | None) -> Segmentation:
+    """The sac on one core and its `cord` on the other, in a scan whose spine is already found."""
+    steps, points = Progress(progress), load_points(seeds)
+    with steps.step("Reading the spine", 0.1):  # What both need is made first, so that they do not race to make it.
+        import_module("spinalseg.sac.method")
+        _ = session.spine.reading
+    with meanwhile(partial(_cord_in, session, points.clicks.inside_ras)) as wait_for_cord:
+        sac = sac_in(session, points, progress)
+        with steps.step("Segmenting the cord", 0.7):
+            cord = wait_for_cord(steps)
+    sac = replace(sac, seconds=sac.seconds | steps.seconds)
     if cord is None:
         return sac
     return replace(
         around_cord(sac, cord.fractions),
-        seconds=sac.seconds | steps.seconds,
         provenance=sac.provenance | {"cord_model": cord.provenance["model"]},
         cord=cord,
-        cord_inside=cord_inside(cord.annotated),
     )
 
 
@@ -111,7 +122,7 @@ def sac_in(session: CordSession, seeds: Seeds | None, progress: ProgressCallback
     )
 
 
-def cord_in(session: CordSession, inside_ras: Array, progress: ProgressCallback | None) -> Segmentation | None:
+def _cord_in(session: CordSession, inside_ras: Array, progress: ProgressCallback) -> Segmentation | None:
     """All the cord in the canal that the points lie in. None if the scan shows none, as below the conus."""
     try:
         is_found_unaided = not len(inside_ras) or session.spine.has_on_its_line(inside_ras, SEED_REACH_MM)

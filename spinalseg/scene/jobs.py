@@ -10,7 +10,7 @@ import slicer
 
 from spinalseg import api
 from spinalseg.api.reporting import report_on_masks
-from spinalseg.api.sac import around_cord, cord_in, sac_in
+from spinalseg.api.sac import around_cord, sac_in, sac_with_cord
 from spinalseg.cord.method import EnergyName
 from spinalseg.dicom.acquisition import read_acquisition, read_dicom_acquisition
 from spinalseg.errors import Refusal
@@ -91,13 +91,13 @@ class CordJobs:
     ) -> Placed:
         """The sac around the segmentation's cord. If it has none yet, the cord that the scan shows is added too."""
         session, seeds_ras = self._session(scan, model, progress), read_points(points, scan).ras
-        sac = sac_in(session, seeds_ras, progress)
         if (drawn := latest_segment(segmentation, CORD)) and scan_of(drawn.node) is scan and drawn.mask():
             mask = drawn.in_frame().fractions
             on_voxels = onto(mask, session.grid.part_around(mask.grid), order=0)
-            return _placed(around_cord(sac, on_voxels), scan, segmentation)
-        if cord := cord_in(session, seeds_ras, progress):
-            sac, segmentation = around_cord(sac, cord.fractions), _placed(cord, scan, segmentation).segment.node
+            return _placed(around_cord(sac_in(session, seeds_ras, progress), on_voxels), scan, segmentation)
+        sac = sac_with_cord(session, seeds_ras, progress)
+        if sac.cord:
+            segmentation = _placed(sac.cord, scan, segmentation).segment.node
         return _placed(sac, scan, segmentation)
 
     def _session(self, scan: Node, model: str | None, progress: ProgressCallback | None) -> api.CordSession:

@@ -60,9 +60,9 @@ def medoids(mask: Array, slices: Array) -> Array:
     """Each slice's point with the least sum of distances to its foreground, or NaN where it has none."""
     points = np.full((len(slices), 3), np.nan)
     for row, k in enumerate(slices):
-        i, j = np.nonzero(mask[:, :, k])
+        i, j = np.array(np.nonzero(mask[:, :, k]), np.float32)
         if len(i):
-            sums = np.hypot(i[:, None] - i, j[:, None] - j).sum(1)
+            sums = np.sqrt((i[:, None] - i) ** 2 + (j[:, None] - j) ** 2).sum(1).astype(float)  # hypot is far slower.
             ties = np.maximum(CASCADE.medoid_tie_factor * sums.min() + 1e-6 - sums, 0)
             points[row] = i @ ties / ties.sum(), j @ ties / ties.sum(), k
     return points
