@@ -1,5 +1,6 @@
 import csv
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import spinalseg
 from spinalseg.geometry.volume import binary
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-HOST = [CHECKOUT / ".venv-slicer/bin/python", CHECKOUT / "Testing/slicer-host"]
+HOST = [sys.executable, CHECKOUT / "Testing/slicer-host"]
 BATCH_MODE = [*HOST, "--no-main-window", "--python-script", CHECKOUT / "Resources/Scripts/batch.py", "--"]
 FOLDS = CHECKOUT / "Testing/accuracy/folds"
 LABELS = sorted(CHECKOUT.glob("Labels/*.json"))

@@ -47,12 +47,15 @@ def test_the_sac_trains_and_works(torch, console, mr):
     assert spinalseg.evaluate(spinalseg.segment_sac(mr.scan, model="own.npz"), mr.sac).dice > 0.9
 
 
+def allowed_cases(data, kind, fold=None):
+    return {f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, fold, LABELS)}
+
+
 @pytest.mark.parametrize("kind", RECIPES)
 def test_each_shipped_model_names_its_seed_and_its_cases(data, kind):
-    allowed = [f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, None, LABELS)]
     assert models.shipped(kind).seed == 0
     assert len(models.shipped(kind).cases) > 50
-    assert set(models.shipped(kind).cases) <= set(allowed)
+    assert set(models.shipped(kind).cases) <= allowed_cases(data, kind)
 
 
 @pytest.mark.parametrize("kind", RECIPES)
@@ -68,8 +71,7 @@ def test_no_left_out_subject_or_forbidden_case_is_trained_on(data, kind, fold):
 @pytest.mark.parametrize("path", sorted(FOLDS.glob("*.npz")), ids=lambda path: path.stem)
 def test_each_kept_fold_learned_from_none_of_the_people_that_it_scores(data, path):
     kind, fold = path.stem[:-1], int(path.stem[-1])
-    allowed = [f"{case.kind}/{case.name}" for case in training_cases(data, RECIPES[kind].folders, fold, LABELS)]
-    assert set() < set(models.ModelFile.read(path).cases) <= set(allowed)
+    assert set() < set(models.ModelFile.read(path).cases) <= allowed_cases(data, kind, fold)
 
 
 def test_a_folder_without_cases_is_refused(console):
