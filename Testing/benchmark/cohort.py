@@ -22,7 +22,9 @@ def report(data):
             run.kill()
         cost([*command, f"{verb}-killed", "--jobs", 2], 1)
         results = read_csv(f"{verb}1/results.csv")
-        assert results == read_csv(f"{verb}2/results.csv") == read_csv(f"{verb}-killed/results.csv")
+        for other in (f"{verb}2", f"{verb}-killed"):
+            for row, again in zip(results, read_csv(f"{other}/results.csv"), strict=True):
+                assert row == again, (other, row["case"], set(row.items()) ^ set(again.items()))
         largest = max(scans, key=lambda path: path.stat().st_size)
         alone = cost([*CONSOLE, "batch", verb, largest, "-o", f"{verb}-alone"], 1)
         statuses = ", ".join(
