@@ -10,6 +10,7 @@ from scipy import ndimage
 
 import spinalseg
 from accuracy.common import Trial, dice, on_labelled_slices, table
+from spinalseg.cord.edge import find_edge
 from spinalseg.cord.path import CordPath, Span, find_path
 from spinalseg.cord.shapes import LATTICE
 from spinalseg.progress import Progress
@@ -48,6 +49,11 @@ def trusting_all(energy, span, guide_kij, trust, *others):
     return find_path(energy, span, guide_kij, np.ones_like(trust), *others)
 
 
+def unmoved_edge(image, tube):
+    """Stands in for the step to the steepest slope."""
+    return find_edge(image, tube)._replace(offsets_mm=0)
+
+
 def variants(seeds, model, scan):
     """The method, and the method with each stage left out in turn."""
     session = spinalseg.CordSession(scan, model=model)
@@ -60,7 +66,7 @@ def variants(seeds, model, scan):
     yield "Without the 6-D search", patched("method.find_path", mean_shape_on_guide)
     yield "Without the path's bridges", patched("method.find_path", trusting_all)
     yield "Without the learned term", session.segment(seeds, energy="paper")
-    yield "Without the step to the steepest slope", patched("outline.edge_offsets_mm", lambda *_: 0)
+    yield "Without the step to the steepest slope", patched("outline.find_edge", unmoved_edge)
     yield "Without any refinement", session.segment(seeds, refine=False)
     yield "The paper alone", session.segment(seeds, energy="paper", refine=False)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import spinalseg
 from spinalseg.networks import Network
@@ -57,15 +58,30 @@ def test_an_unrefined_path_is_doubted_where_its_own_mask_is_wrong():
     assert "weak contrast" in reasons_at(segmented(options, energy="paper", refine=False)[1], 0)
 
 
-def test_the_path_is_carried_past_a_ghost_which_is_doubted():
+def segmented_with_fault(fault):
+    """`fault` takes the voxels of 24 mm in the middle of a straight cord, and their size."""
     phantom = MrPhantom(bow_mm=0).render()
     scan = phantom.scan.upright()
     voxels, is_hit = scan.voxels.astype(float), abs(scan.grid.to_ras(np.indices(scan.grid.shape)[:, 0, 0].T)[:, 2]) < 12
-    voxels[..., is_hit] = 0.45 * voxels[..., is_hit] + 0.55 * np.roll(voxels[..., is_hit], 8, 1)
-    result = spinalseg.segment_cord(scan.with_voxels(voxels), phantom.line.points_ras[[0, -1]])
+    voxels[..., is_hit] = fault(voxels[..., is_hit], scan.grid.spacing_mm)
+    return phantom, spinalseg.segment_cord(scan.with_voxels(voxels), phantom.line.points_ras[[0, -1]])
+
+
+def test_the_path_is_carried_past_a_ghost_which_is_doubted():
+    phantom, result = segmented_with_fault(lambda voxels, _: 0.45 * voxels + 0.55 * np.roll(voxels, 8, 1))
     assert max(phantom.line.locate(point)[1] for point in result.line.points_ras) < 1
     assert spinalseg.evaluate(result, phantom.truth).dice > 0.96
     assert (reasons_at(result, 0), reasons_at(result, 30)) == ({"ghost"}, set())
+
+
+def test_a_blurred_stretch_is_doubted():
+    _, result = segmented_with_fault(lambda voxels, size_mm: ndimage.gaussian_filter(voxels, (2.5, 2.5, 0) / size_mm))
+    assert "blur" in reasons_at(result, 0)
+    assert not reasons_at(result, 30)
+
+
+def test_thick_sagittal_slices_are_not_taken_for_blur():
+    assert "blur" not in {doubt.reason for doubt in segmented({"spacing_mm": (5, 0.8, 0.8)})[1].doubts}
 
 
 def test_a_moved_seed_gives_what_a_fresh_session_would(mr):

@@ -22,13 +22,17 @@ def find_doubts(
     tube, grid = outline.tube, image.grid
     slices_down = grid.to_ijk(line.points_ras)[:, 2] - grid.to_ijk(tube.sections.centres[0])[2]
     rows = np.clip(np.rint(slices_down), 0, len(presence) - 1).astype(int)
-    is_weak = _is_weak(outline, presence, grid.spacing_mm[2]) & ~artefacts.is_void & ~artefacts.has_ghost
+    is_unspoiled = ~artefacts.is_void & ~artefacts.has_ghost
+    widest_mm = max(DOUBTS.blurred_edge_mm, DOUBTS.blurred_edge_px * grid.spacing_mm[:2].mean())
+    is_blurred = (outline.edge_width_mm > widest_mm) & is_unspoiled
+    is_weak = _is_weak(outline, presence, grid.spacing_mm[2]) & is_unspoiled & ~is_blurred
     areas_mm2 = tube.areas_mm2[rows] * abs(line.tangents @ grid.directions[:, 2])
     is_clipped = np.asarray(~grid.contains(tube.sections.ray_points(tube.radii_mm)).all(1))
     is_open = [kind is End.LOST and not is_cut for kind, is_cut in zip(extent.kinds, extent.stops_before_seed)]
     spoiled = [
         *doubts_where(artefacts.is_void[rows], line, "signal void"),
         *doubts_where(artefacts.has_ghost[rows], line, "ghost"),
+        *doubts_where(is_blurred[rows], line, "blur", margin_mm=DOUBTS.vague_length_mm),
     ]
     weak = doubts_where(is_weak[rows], line, "weak contrast", margin_mm=DOUBTS.vague_length_mm)
     return [
@@ -47,8 +51,9 @@ def _is_weak(outline: Outline, presence: Array, gap_mm: float) -> Array:
         ndimage.gaussian_filter1d(each.mean(1), DOUBTS.vague_length_mm / gap_mm)
         for each in (outline.vagueness_mm, abs(outline.to_edge_mm))
     )
-    most_mm = min(DOUBTS.vague_edge_mm, DOUBTS.vague_in_sharpest * np.quantile(vagueness_mm, DOUBTS.sharpest_share))
-    return (vagueness_mm > most_mm) | (off_edge_mm > DOUBTS.off_edge_mm) | (presence < DOUBTS.sure_presence)
+    return (
+        (vagueness_mm > DOUBTS.vague_edge_mm) | (off_edge_mm > DOUBTS.off_edge_mm) | (presence < DOUBTS.sure_presence)
+    )
 
 
 def _has_odd_area(areas_mm2: Array, line: CentreLine, bottom: End) -> Array:

@@ -3,6 +3,8 @@
 The network leans a little towards its labels' habits, which differ by contrast and by size. The slope does not.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -16,11 +18,20 @@ OFFSETS_MM = np.arange(-EDGE.steps, EDGE.steps + 1) * EDGE.step_mm
 BLUR_REACH = 4  # Standard deviations, as in scipy's Gaussian filter.
 
 
-def edge_offsets_mm(image: Volume, tube: Tube) -> Array:
-    """How far each radius [section, ray] is from the steepest point of a clear edge beside it."""
+class Edge(NamedTuple):
+    """What the image itself shows beside an outline."""
+
+    offsets_mm: Array  # [section, ray]: outwards to the steepest point, where the edge is clear.
+    width_mm: Array  # [section]: the length over which the steepest slope would make the whole step.
+
+
+def find_edge(image: Volume, tube: Tube) -> Edge:
+    """The edge beside each radius of a tube that has a section in each of a run of the image's slices."""
     pixel_mm = image.grid.spacing_mm[:2]
     blur_mm = np.minimum(EDGE.blur_px * pixel_mm, EDGE.max_blur_mm)
-    shift_mm, strength = _steepest(np.diff(_blurred_ribbon(image, tube, blur_mm)))
+    ribbon = _blurred_ribbon(image, tube, blur_mm)
+    slopes = np.diff(ribbon)
+    shift_mm, strength = _steepest(slopes)
 
     # Blur draws a convex edge in by its variance over twice the radius. Interpolation adds a sixth of a pixel squared.
     variance_mm2 = (blur_mm**2 + pixel_mm**2 / 6).mean()
@@ -28,7 +39,11 @@ def edge_offsets_mm(image: Volume, tube: Tube) -> Array:
 
     clear_strength = np.quantile(strength, EDGE.clear_quantile, axis=1, keepdims=True) + 1e-9
     clarity = np.interp(strength / clear_strength, EDGE.clear_strength, (0, 1))
-    return np.asarray(clarity * shift_mm * np.exp(-((shift_mm / EDGE.max_shift_mm) ** 4)))
+    offsets_mm = clarity * shift_mm * np.exp(-((shift_mm / EDGE.max_shift_mm) ** 4))
+
+    # Summed around the section, so that rays with little contrast count for little.
+    width_mm = EDGE.step_mm * np.ptp(ribbon, axis=-1).sum(1) / (abs(slopes).max(-1).sum(1) + 1e-9)
+    return Edge(offsets_mm, width_mm)
 
 
 def _blurred_ribbon(image: Volume, tube: Tube, blur_mm: Array) -> Array:

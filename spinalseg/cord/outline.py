@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spinalseg.cord.edge import edge_offsets_mm
+from spinalseg.cord.edge import find_edge
 from spinalseg.cord.ribbon import ANSWER_STEP_MM, FAR_SLICES_MM, FEATURE_COUNT, Ribbon
 from spinalseg.cord.settings import CORD_SETTINGS
 from spinalseg.geometry.centreline import smoothed
@@ -25,19 +25,21 @@ REACH_MM = max(FAR_SLICES_MM) + 6  # How far along the cord the network looks, w
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """A tube, with what the network makes of it. The arrays are [section, ray]."""
+    """A tube, with what the network and the image make of it."""
 
     tube: Tube
-    to_edge_mm: Array  # From each radius outwards to the edge.
-    vagueness_mm: Array  # How unsure the network is of that edge.
+    to_edge_mm: Array  # [section, ray]: from each radius outwards to the edge.
+    vagueness_mm: Array  # [section, ray]: how unsure the network is of that edge.
+    edge_width_mm: Array  # [section]: how blurred the image is there.
 
     def __getitem__(self, rows: slice) -> Self:
-        return type(self)(self.tube[rows], self.to_edge_mm[rows], self.vagueness_mm[rows])
+        return type(self)(self.tube[rows], self.to_edge_mm[rows], self.vagueness_mm[rows], self.edge_width_mm[rows])
 
 
 def read_edges(image: Volume, tube: Tube, network: Network, progress: Progress) -> Outline:
     """What the network makes of a tube that has a section in each of a run of the image's slices."""
-    return Outline(tube, *_read_sections(image, tube, np.arange(len(tube.sections)), network, progress))
+    to_edge_mm, vagueness_mm = _read_sections(image, tube, np.arange(len(tube.sections)), network, progress)
+    return Outline(tube, to_edge_mm, vagueness_mm, find_edge(image, tube).width_mm)
 
 
 def _read_sections(image: Volume, tube: Tube, rows: Array, network: Network, progress: Progress) -> tuple[Array, Array]:
@@ -77,5 +79,6 @@ def refine_outline(image: Volume, path: Tube, trust: Array, network: Network, pr
         tube, is_moving = Tube(tube.sections, tube.radii_mm + steps_mm), abs(steps_mm).mean(1) > OUTLINE.settled_mm
         if not is_moving.any():
             break
-    tube = fitted(tube, edge_offsets_mm(image, tube), weights, OUTLINE.last_stiffness_along)
-    return Outline(tube, to_edge_mm, vagueness_mm)
+    edge = find_edge(image, tube)
+    tube = fitted(tube, edge.offsets_mm, weights, OUTLINE.last_stiffness_along)
+    return Outline(tube, to_edge_mm, vagueness_mm, edge.width_mm)

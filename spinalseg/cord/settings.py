@@ -203,14 +203,14 @@ class EdgeSettings:
 class DoubtSettings:
     """When a stretch is doubted. The limits were set on scans that were spoiled on purpose."""
 
-    sure_presence: float = 0.75
-    """Under this, the region network is unsure, and the path has begun to bridge the slice."""
-    vague_edge_mm: float = 0.26
+    sure_presence: float = 0.9
+    """Under this, the region network is unsure, and the slice no longer counts in full for the path."""
+    vague_edge_mm: float = 0.28
     """Over this, on average around a section, the outline network is unsure."""
-    vague_in_sharpest: float = 1.55
-    """It is also unsure at this many times the vagueness of the scan's sharpest sections, as where motion blurs it."""
-    sharpest_share: float = 0.2
-    """Of the sections."""
+    blurred_edge_mm: float = 3.0
+    """A wider edge is blurred, as by motion. The networks stay sure of such an edge, and misplace it."""
+    blurred_edge_px: float = 3.0
+    """The same in pixels, where they are larger than 1 mm. The notice on thick slices speaks for those."""
     off_edge_mm: float = 1.2
     """An unrefined outline is doubted this far from the edge that the network sees."""
     vague_length_mm: float = 2.0
