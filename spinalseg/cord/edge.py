@@ -16,12 +16,13 @@ from spinalseg.geometry.volume import Array, Volume
 EDGE = CORD_SETTINGS.edge
 OFFSETS_MM = np.arange(-EDGE.steps, EDGE.steps + 1) * EDGE.step_mm
 BLUR_REACH = 4  # Standard deviations, as in scipy's Gaussian filter.
+AREA_WAVE, FLATNESS_WAVE = 0, 2  # By how often each repeats around a section.
 
 
 class Edge(NamedTuple):
     """What the image itself shows beside an outline."""
 
-    offsets_mm: Array  # [section, ray]: outwards to the steepest point, where the edge is clear.
+    offsets_mm: Array  # [section, ray]: outwards towards the steepest point, where the edge is clear.
     width_mm: Array  # [section]: the length over which the steepest slope would make the whole step.
 
 
@@ -39,11 +40,19 @@ def find_edge(image: Volume, tube: Tube) -> Edge:
 
     clear_strength = np.quantile(strength, EDGE.clear_quantile, axis=1, keepdims=True) + 1e-9
     clarity = np.interp(strength / clear_strength, EDGE.clear_strength, (0, 1))
-    offsets_mm = clarity * shift_mm * np.exp(-((shift_mm / EDGE.max_shift_mm) ** 4))
+    offsets_mm = _mainly_size(clarity * shift_mm * np.exp(-((shift_mm / EDGE.max_shift_mm) ** 4)))
 
     # Summed around the section, so that rays with little contrast count for little.
     width_mm = EDGE.step_mm * np.ptp(ribbon, axis=-1).sum(1) / (abs(slopes).max(-1).sum(1) + 1e-9)
     return Edge(offsets_mm, width_mm)
+
+
+def _mainly_size(offsets_mm: Array) -> Array:
+    """Keeps whole what changes a section's area and its flatness. The rest of a slope's answer is largely noise."""
+    waves = np.fft.rfft(offsets_mm)
+    shares = np.full(waves.shape[1], EDGE.detail_share)
+    shares[[AREA_WAVE, FLATNESS_WAVE]] = 1
+    return np.fft.irfft(waves * shares, offsets_mm.shape[1])
 
 
 def _blurred_ribbon(image: Volume, tube: Tube, blur_mm: Array) -> Array:

@@ -197,6 +197,8 @@ class EdgeSettings:
     """Of a section's rays. It gives the strength of an edge against fluid."""
     clear_strength: tuple[float, float] = (0.15, 0.65)
     """Of that strength. A weaker edge moves nothing, and a stronger one moves the outline in full."""
+    detail_share: float = 0.3
+    """Of the moves that change neither the area nor the flatness. The network places such detail better."""
 
 
 @dataclass(frozen=True)
