@@ -233,7 +233,8 @@ def _doubted_levels(profile: Profile, reason: str) -> str:
     is_doubted = [any(name in each for each in touched) for name in names]
     places = [" to ".join(dict.fromkeys((names[start], names[stop - 1]))) for start, stop in runs(is_doubted)]
     unnamed = [f"{doubt.start_mm:.0f}-{doubt.end_mm:.0f}" for doubt, each in zip(doubts, touched) if not each]
-    return ", ".join(places + [f"{', '.join(unnamed)} mm from the top"] * bool(unnamed))
+    by_distance = f"{', '.join(unnamed)} mm from the top" if unnamed else ""
+    return "; also ".join(filter(None, (", ".join(places), by_distance)))
 
 
 def _listed(lines: Iterable[str]) -> str:
