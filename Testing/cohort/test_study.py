@@ -109,6 +109,9 @@ def test_a_failed_scan_leaves_the_changes_until_its_correction_takes_its_place(c
     row = changes()["sub-01", "T2w"]
     assert float(row["area2_mm2"]) == pytest.approx(spinalseg.measure_mask(drawn).mean(), rel=0.02)
     assert "ses-c: one visit's mask was drawn" in row["reason"]
+    Path("out/marks.csv").write_text("case,mark\nsub-01_ses-a_T2w,fail\nsub-01_ses-b_T2w,fail\n")
+    console("batch", "cord", study, "-o", "out")
+    assert "ses-b is left out, as it failed the review" in changes()["sub-01", "T2w"]["reason"]
     Path("out/marks.csv").write_text("case,mark\nsub-01_ses-a_T2w,maybe\n")
     assert 'line 2: "maybe" is not a mark' in console.refusal("batch", "cord", study, "-o", "out")
 

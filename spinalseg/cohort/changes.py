@@ -34,6 +34,7 @@ class Series:
     subject: str
     contrast: str
     cases: tuple[Case, ...]  # In order of time, as far as that is known.
+    failed: tuple[str, ...]  # The labels of those that the reviewer failed.
     fingerprint: str  # Of everything that the row depends on.
 
     @property
@@ -68,8 +69,9 @@ def find_series(root: Path, cases: Iterable[Reviewed]) -> list[Series]:
     found = []
     for (subject, _), group in groups.items():
         kept = sorted(((case, state) for case, state in group if state), key=lambda pair: _in_time(pair[0]))
-        fingerprint = hashlib.sha256(repr((VERSION, kept)).encode()).hexdigest()
-        found.append(Series(root, subject, group[0][0].contrast, tuple(case for case, _ in kept), fingerprint))
+        failed = tuple(_label(case) for case, state in group if not state)
+        fingerprint = hashlib.sha256(repr((VERSION, kept, failed)).encode()).hexdigest()
+        found.append(Series(root, subject, group[0][0].contrast, tuple(case for case, _ in kept), failed, fingerprint))
     return found
 
 
@@ -85,6 +87,7 @@ def run_series(series: Series) -> None:
     try:
         row = _measured(series, left_out)
     except Refusal as refusal:
+        left_out += [f"{label} is left out, as it failed the review" for label in series.failed]
         row = {"status": "refused", "reason": " ".join([refusal.for_storing(), *(f"{each}." for each in left_out)])}
     except Exception as error:  # One person's surprise must not stop the study.
         row = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
