@@ -146,7 +146,7 @@ def _grown(cells: Volume, margin_mm: float, progress: Progress) -> Volume:
 
 
 def edge_loops(image: Array) -> Iterator[Array]:
-    """The closed chains of pixel corners around a 2-D mask, anticlockwise round pieces and clockwise around holes."""
+    """The closed chains of pixel corners around a 2-D mask, anticlockwise around pieces and clockwise around holes."""
     padded = np.pad(image, 1)
     onwards: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))

@@ -50,7 +50,7 @@ def regrid(
 def near_line(
     scan: Volume, convert: Callable[[Array], Array], line: CentreLine, reach_mm: float, finest_mm: Sequence[float]
 ) -> Volume:
-    """The upright part of a scan round a line. It keeps the scan's own voxels unless those are finer than needed."""
+    """The upright part of a scan around a line. It keeps the scan's own voxels unless those are finer than needed."""
     part = scan.cropped(scan.grid.box_around(line.points_ras, reach_mm)).upright()
     return regrid(part, np.maximum(part.grid.spacing_mm, finest_mm), convert)
 

@@ -64,7 +64,7 @@ class Grid:
         return self.to_ras(list(product(*((0, n - 1) for n in self.shape))))
 
     def box_around(self, ras: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
-        """The part of the grid that holds the points and a margin round them. It may be empty."""
+        """The part of the grid that holds the points and a margin around them. It may be empty."""
         ijk = self.to_ijk(ras).reshape(-1, 3)
         margin = margin_mm * np.linalg.norm(np.linalg.inv(self.axes_mm), axis=1)
         low = np.clip(np.floor(ijk.min(0) - margin), 0, self.shape).astype(int)
@@ -192,7 +192,7 @@ class Volume:
         return volume
 
     def occupied_box(self, margin: int = 0) -> tuple[slice, ...] | None:
-        """The box round all voxels that are not zero."""
+        """The box around all voxels that are not zero."""
         box = [slice(None)] * 3
         for axis in memory_order(self.voxels):
             used = np.flatnonzero(self.voxels[tuple(box)].any(tuple(a for a in range(3) if a != axis)))

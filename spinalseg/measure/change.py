@@ -12,8 +12,8 @@ DAYS_A_YEAR = 365.25
 
 # The root mean squares of the changes in cords that had not changed, rounded up. See docs/accuracy.md.
 SAME_DAY = (0.3, "five pairs of T2* scans, each within one session")
-OTHER_DAY = (1.0, "only two pairs of T2* scans from separate sessions, so the true figure may be larger")
-OTHER_SCANNER = (1.8, "one man's scans on four scanners")
+OTHER_DAY = (1.1, "only two pairs of T2* scans from separate sessions, so the true figure may be larger")
+OTHER_SCANNER = (1.5, "one man's scans on four scanners")
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,11 @@ STIFFNESS_ALONG, STIFFNESS_AROUND = 0.5, 0.05
 
 @dataclass(frozen=True, eq=False)
 class _Edge:
-    """One scan round its own outline."""
+    """One scan around its own outline."""
 
     tube: Tube
     spline: Volume  # Cubic coefficients of the smoothed scan.
-    laplacian: Volume  # How blur within the slices would change it.
+    laplacian: Array  # Those of how blur within the slices would change it.
 
     @classmethod
     def of(cls, image: Volume, fractions: Volume, sections: Sections, pixel_mm: float) -> Self:
@@ -40,16 +40,21 @@ class _Edge:
         )
         near = image.cropped(image.grid.box_around(sections.centres, REACH_MM + 8))
         smooth = ndimage.gaussian_filter(near.voxels, SMOOTHING_PX * pixel_mm / near.grid.spacing_mm, mode="nearest")
-        laplacian = np.add(*(ndimage.convolve1d(smooth, [1, -2, 1], axis, mode="nearest") for axis in (0, 1)))
-        return cls(tube, near.with_voxels(ndimage.spline_filter(smooth, mode="nearest")), near.with_voxels(laplacian))
+        spline = ndimage.spline_filter(smooth, mode="nearest")
+        laplacian = np.add(*(ndimage.convolve1d(spline, [1, -2, 1], axis, mode="nearest") for axis in (0, 1)))
+        return cls(tube, near.with_voxels(spline), laplacian)
 
     def ribbons(self, radii_mm: Array) -> tuple[Array, Array]:
         """The scan and its Laplacian at (sections, rays, steps), freed of each ray's mean and the contrast."""
         points = self.tube.sections.ray_points(radii_mm)
         ijk = np.moveaxis(self.spline.grid.to_ijk(points), -1, 0)
-        values = _centred(ndimage.map_coordinates(self.spline.voxels, ijk, prefilter=False, mode="nearest"))
+        # Both are cubic: a Laplacian that linear sampling had smoothed would leave some blur to pass for a shift.
+        values, laplacian = (
+            _centred(ndimage.map_coordinates(each, ijk, prefilter=False, mode="nearest"))
+            for each in (self.spline.voxels, self.laplacian)
+        )
         contrast = np.sqrt((values**2 @ WEIGHTS).mean(1))[:, None, None] + 1e-6
-        return values / contrast, _centred(self.laplacian.sample(points)) / contrast
+        return values / contrast, laplacian / contrast
 
 
 def area_corrections(images: tuple[Volume, Volume], masks: tuple[Volume, Volume], sections: Sections) -> Array:
