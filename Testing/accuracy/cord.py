@@ -113,9 +113,16 @@ def shrunk_copy_change(scan, line, model):
     return f"{spinalseg.measure_change(scan, later_visit(scan, line), model=model).change_percent:+.2f}"
 
 
-def area_of_c3(result):
-    rows = spinalseg.per_level(spinalseg.measure_mask(result)) if result.discs else []
-    return next((f"{row['area_mm2']:.1f}" for row in rows if row["level"] == "C3"), "")
+def t1_over_t2(cases, model_of):
+    """For each visit with both contrasts, over the heights in the scanner that both cover."""
+    for name in (name for name in cases if name.endswith("_t1") and f"{name[:-1]}2" in cases):
+        t1, t2 = (
+            spinalseg.measure_mask(spinalseg.segment_cord(case.file("image"), model=models_of(case, model_of)))
+            for case in (cases[name], cases[f"{name[:-1]}2"])
+        )
+        low_mm, high_mm = max(t1["s_mm"].min(), t2["s_mm"].min()), min(t1["s_mm"].max(), t2["s_mm"].max())
+        areas_mm2 = [each.mean(where=(each["s_mm"] >= low_mm) & (each["s_mm"] <= high_mm)) for each in (t1, t2)]
+        yield name, f"{areas_mm2[0] / areas_mm2[1] - 1:+.1%}"
 
 
 def models_of(case, model_of):
@@ -151,7 +158,7 @@ def report(data, model_of, sheets):
             shrunk.append((case.name, shrunk_copy_change(scan, automatic.line, model)))
         if case.name.startswith("errsm") and case.facts["contrast"] in ("T1w", "T2w"):
             gain = as_axial_slab(scan, automatic, model=model)[1]
-            isotropic.append((case.name, area_of_c3(automatic), f"{gain:+.1%}"))
+            isotropic.append((case.name, f"{gain:+.1%}"))
         if case.facts.get("label_kind") not in ("manual", "corrected"):
             continue
         label, seeds = (
@@ -199,8 +206,10 @@ def report(data, model_of, sheets):
         *(f"{error:+.0%}{'!' * doubted}" for error, doubted in lesions),
     )
     table("Against a moved copy, 2 % smaller across (-3.96 %)", ("Scan", "Change, %"), shrunk)
-    table("Contrasts and voxels", ("Scan", "Area of C3, mm2", "Stored as an axial slab"), isotropic)
-    repeatability({case.name: case for case in cases}, model_of)
+    table("Stored again as an axial slab", ("Scan", "Change in area"), isotropic)
+    by_name = {case.name: case for case in cases}
+    table("T1 against T2", ("Scan", "Difference in area"), list(t1_over_t2(by_name, model_of)))
+    repeatability(by_name, model_of)
 
 
 def repeatability(cases, model_of):

@@ -95,7 +95,7 @@ def invented_rows():
 def report(data, model_of, sheets):
     own = json.loads((data / "landmarks.json").read_text())
     scores, whole, walls, thickened, pressed, outcomes = [], defaultdict(list), [], [], defaultdict(list), Counter()
-    healthy, unwalked, people = defaultdict(list), [], set()
+    healthy, unwalked, people, walled = defaultdict(list), [], set(), set()
     for case in list_cases(data, ("mr", "spine"), LABELS):
         if case.file("label") and case.facts.get("label_kind") in ("manual", "corrected"):
             healthy["Drawn labels"].append((case, len(find_narrowings(measure_mask(case.file("label"))))))
@@ -131,6 +131,7 @@ def report(data, model_of, sheets):
             )
         if "sac_walls_ras_mm" in case.landmarks:
             walls.append(wall_errors_mm(sac, case.landmarks["sac_walls_ras_mm"]))
+            walled.add(case.facts["subject"])
         if case.file("sac_label") and sac.line.length_mm > 40:
             healthy["Our cords"].append((case, len(find_narrowings(measure_mask(sac.cord)))))
             healthy["Our sacs"].append((case, len(find_narrowings(measure_mask(sac)))))
@@ -142,13 +143,14 @@ def report(data, model_of, sheets):
     print(f"Without the walker: mean {np.mean(unwalked):.3f}, worst {min(unwalked):.3f}")
     print(f"Lumbar, whole to the tip: {sum(map(all, whole.values()))} of {len(whole)} people; {dict(outcomes)}")
     errors_mm = np.concatenate(walls)
-    print(f"Lumbar diameter, {len(walls)} scans: {errors_mm.mean():+.2f} mm, mean absolute {abs(errors_mm).mean():.2f}")
+    print(f"Lumbar diameter, {len(walled)} people, {len(walls)} scans:", end=" ")
+    print(f"{errors_mm.mean():+.2f} mm, mean absolute {abs(errors_mm).mean():.2f}")
     errors = np.concatenate(thickened)
-    print(f"In 4 mm sagittal slices (mm, %): mean {np.nanmean(errors, 0).round(1)}, SD {np.nanstd(errors, 0).round(1)}")
+    mean, sd = np.nanmean(errors, 0).round(1), np.nanstd(errors, 0).round(1)
+    print(f"In 4 mm sagittal slices (mm, %), {len(thickened)} scans: mean {mean}, SD {sd}")
     for name, counts in healthy.items():
-        print(
-            f"{name}, {len(counts)} masks, with narrowings: {[(case.name, count) for case, count in counts if count]}"
-        )
+        listing = [(case.name, count) for case, count in counts if count]
+        print(f"{name}, {len({case.facts['subject'] for case, _ in counts})} people, {len(counts)} masks: {listing}")
     rows = [
         (
             *kind,
