@@ -105,6 +105,15 @@ def test_a_killed_run_resumes_to_the_same_table(console, cohort):
     assert read_csv("out/results.csv") == read_csv("clean/results.csv")
 
 
+def test_a_scan_that_the_method_refuses_keeps_its_reason_on_every_rerun(console, mr):
+    noise = np.random.default_rng(0).rayleigh(20, mr.scan.grid.shape)
+    write_volume(mr.scan.with_voxels(noise), "noise.nii")
+    for _ in range(3):
+        console("batch", "cord", "noise.nii", "-o", "out")
+        (row,) = read_csv("out/results.csv")
+        assert (row["status"], row["reason"].partition(":")[0]) == ("refused", "No spinal cord was found")
+
+
 def test_our_own_mask_does_not_hide_a_folders_seeds(console, samples):
     write_volume(samples("phantom-mr").scan, "scan.nii.gz")
     spinalseg.save(samples("phantom-mr").clean, "cord.nii.gz")

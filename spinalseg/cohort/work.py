@@ -73,7 +73,9 @@ def run_case(folder: CaseFolder, settings: Settings) -> None:
         outcome = Outcome("failed", "There was not enough memory. Run fewer jobs at once, or crop the scan.")
     except Exception as error:  # One scan's surprise must not stop the cohort.
         outcome = Outcome("failed", f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}")
-    if repr(outcome := replace(outcome, **digests)) != repr(before):  # As text, since NaN differs from itself.
+    outcome = replace(outcome, **digests)
+    # Read again, because a new try clears the stored outcome. Compared as text, because NaN differs from itself.
+    if repr(outcome) != repr(folder.outcome()):
         if not outcome.mask:
             _clear(folder)  # An earlier scan's mask must not pass for this one's.
         folder.finish(outcome)
