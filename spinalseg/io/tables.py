@@ -66,7 +66,7 @@ def write_table(path: PathLike, rows: Iterable[Mapping[str, object]], columns: S
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{round(value, 3) + 0.0:.10g}" if math.isfinite(value) else ""
+        return f"{round(float(value), 3) + 0.0:.10g}" if math.isfinite(value) else ""
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return "'" + value  # A spreadsheet would otherwise run it.
     return "" if value is None else str(value)

@@ -9,18 +9,21 @@ from spinalseg.geometry.volume import Array
 STRIP_MM = 3.0
 
 
-def section_figures(images: Array, offsets_mm: Array) -> dict[str, Array]:
+def centroids_and_areas(images: Array, offsets_mm: Array) -> dict[str, Array]:
     """`offsets_mm` are the pixels' positions along either axis. "right_mm" and "front_mm" locate the centroid."""
-    pixel_mm = offsets_mm[1] - offsets_mm[0]
     right, front = _centroids(images, offsets_mm)
-    strip = np.clip((STRIP_MM / 2 - abs(offsets_mm - right[:, None])) / pixel_mm + 0.5, 0, 1)
+    pixel_mm = offsets_mm[1] - offsets_mm[0]
+    return {"right_mm": right, "front_mm": front, "area_mm2": images.sum((1, 2), float) * pixel_mm**2}
+
+
+def section_figures(images: Array, offsets_mm: Array) -> dict[str, Array]:
+    """The same with the figures of shape, which take far longer."""
+    pixel_mm, figures = offsets_mm[1] - offsets_mm[0], centroids_and_areas(images, offsets_mm)
+    strip = np.clip((STRIP_MM / 2 - abs(offsets_mm - figures["right_mm"][:, None])) / pixel_mm + 0.5, 0, 1)
     # Blur leaves the area as it is, but would widen the moments and the hull, so those use the 0.5 outline.
     crisp = np.clip((images - 0.5) * 3 + 0.5, 0, 1)
     across_mm, eccentricity = _ellipse(crisp, offsets_mm)
-    return {
-        "right_mm": right,
-        "front_mm": front,
-        "area_mm2": images.sum((1, 2), float) * pixel_mm**2,
+    return figures | {
         "diameter_ap_mm": (images.sum(2) * strip).sum(1) / (strip.sum(1) + 1e-9) * pixel_mm,
         "diameter_rl_mm": across_mm,
         "eccentricity": eccentricity,

@@ -1,6 +1,6 @@
 """A mask's profile: its figures in true planes across a smooth centre line, every millimetre."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +12,7 @@ from spinalseg.errors import Refusal
 from spinalseg.geometry.centreline import CentreLine, interpolate_rows
 from spinalseg.geometry.sections import Sections, ray_steps
 from spinalseg.geometry.volume import Array, Volume
-from spinalseg.measure.figures import section_figures
+from spinalseg.measure.figures import centroids_and_areas, section_figures
 from spinalseg.measure.masks import without_strays
 from spinalseg.progress import Progress, on_two_cores
 from spinalseg.reliability import Reliability
@@ -111,7 +111,7 @@ def measure_profile(fractions: Volume) -> Profile:
     mask = without_strays(fractions.upright())
     line = _centre_line(mask)
     sections = Sections.across(line)
-    figures = measure_sections(mask, sections)
+    figures = measure_sections(mask, sections, section_figures)
     if not (np.isfinite(figures["area_mm2"]) & _is_inner(line, mask)).any():
         raise Refusal(
             "The mask has no whole section: it is too short, or cut by the image's edge all along. Give a longer mask."
@@ -128,7 +128,12 @@ def measure_profile(fractions: Volume) -> Profile:
     return Profile(line, columns, Reliability.of(mask.grid), not ((mask.voxels > 0) & (mask.voxels < 1)).any())
 
 
-def measure_sections(mask: Volume, sections: Sections, pixel_mm: float | None = None) -> dict[str, Array]:
+def measure_sections(
+    mask: Volume,
+    sections: Sections,
+    figures_of: Callable[[Array, Array], dict[str, Array]] = centroids_and_areas,
+    pixel_mm: float | None = None,
+) -> dict[str, Array]:
     """The figures of an upright mask in any planes, or NaN where its end or the image's edge cuts one short."""
     spacing_mm = mask.grid.spacing_mm
 
@@ -139,7 +144,7 @@ def measure_sections(mask: Volume, sections: Sections, pixel_mm: float | None = 
         offsets = np.arange(-int(half_mm / pixel) - 1, int(half_mm / pixel) + 2) * pixel
         points = batch.points(offsets[None, :, None], offsets[None, None, :])
         images = mask.sample(points)
-        figures = section_figures(images, offsets)
+        figures = figures_of(images, offsets)
         is_cut = _touches_an_end(mask, points, images) | (images.max((1, 2)) < 0.5)
         return {name: np.where(is_cut, np.nan, values) for name, values in figures.items()}
 
